@@ -1,0 +1,1 @@
+"""The EVS board's MicroPython program. The board's twin runs the same `evs` module."""
