@@ -1,0 +1,111 @@
+"""Twin of a Coherent WaveShaper 4000A."""
+
+import io
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...physics.units import Array
+from ..ports import Profile, Surroundings, WebTwin
+
+_START_GHZ, _STOP_GHZ = 191_100, 196_460
+_PORTS = 4
+_BLOCKED_DB = 50.0
+_REPLY_SHARE = 0.1  # it answers early in the upload, long before the light has settled
+_REASONS = {
+    -29: "invalid port",
+    -30: "frequency out of range",
+    -31: "invalid attenuation",
+    -32: "cannot parse the profile",
+    -33: "the step is not 1 GHz",
+    -34: "a band is under 10 GHz",
+}
+
+
+class _Refused(Exception):
+    """Its one argument is the result code."""
+
+
+class WaveShaperTwin(WebTwin):
+    """`shape(time_s, profile)` tells the bench what leaves `port`, and from when."""
+
+    def __init__(
+        self, surroundings: Surroundings, port: int, shape: Callable[[float, Profile], None]
+    ) -> None:
+        self._around, self._port, self._shape = surroundings, port, shape
+        self._rows = np.zeros((_STOP_GHZ - _START_GHZ, 3))  # attenuation, phase, port
+
+    def request(self, method: str, path: str, body: bytes = b"") -> tuple[int, bytes]:
+        clock, latencies = self._around.clock, self._around.latencies
+        clock.sleep(latencies.message_s)
+        reply: dict[str, object] = {"sno": self._around.serial, "msg": "OK"}
+        if (method, path) == ("GET", "/waveshaper/devinfo"):
+            reply |= {"model": "4000A", "ver": "1.3.1", "partno": "", "ip": "127.0.0.1", "portcount": _PORTS}
+            reply |= {"startfreq": _START_GHZ / 1e3, "stopfreq": _STOP_GHZ / 1e3}
+        elif (method, path) == ("GET", "/waveshaper/getprofile"):
+            rows = enumerate(self._rows.tolist(), _START_GHZ)
+            return 200, "".join(
+                f"{f / 1e3:.3f}\t{a:.3f}\t{p:.6f}\t{n:.0f}\n" for f, (a, p, n) in rows
+            ).encode()
+        elif (method, path) == ("POST", "/waveshaper/loadprofile"):
+            try:
+                self._load(body)
+            except _Refused as refusal:
+                reply |= {"rc": refusal.args[0], "msg": _REASONS[refusal.args[0]]}
+            else:
+                self._shape(clock.now() + latencies.waveshaper_upload_s, self._profile())
+                clock.sleep(_REPLY_SHARE * latencies.waveshaper_upload_s)
+                reply["rc"] = 0
+        else:
+            return 404, b""
+        return 200, json.dumps(reply).encode()
+
+    def state(self) -> dict[str, Any]:
+        return {"rows": self._rows}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._rows = state["rows"]
+        self._shape(self._around.clock.now() - 1, self._profile())
+
+    def _load(self, body: bytes) -> None:
+        try:
+            request = json.loads(body)
+            if request["type"] == "blockall":
+                self._rows[:] = 0
+                return
+            if request["type"] != "wsp" or not request["wsp"].strip():
+                raise _Refused(-32)
+            table = np.loadtxt(io.StringIO(request["wsp"]), ndmin=2, comments=None)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise _Refused(-32) from None
+        first = _check(table)
+        kept = table[: len(self._rows) - first, 1:]  # a row at the stop frequency is accepted and unused
+        self._rows[first : first + len(kept)] = kept
+
+    def _profile(self) -> Profile:
+        attenuation, phase, port = self._rows.T
+        passed = (port == self._port) & (attenuation <= 40)
+        amplitude = np.full(port.size, 10 ** (-_BLOCKED_DB / 20))
+        amplitude[passed] = 10 ** (-attenuation[passed] / 20)
+        return Profile(_START_GHZ, amplitude, phase.copy())
+
+
+def _check(table: Array) -> int:
+    """The index of the table's first row in the unit's band."""
+    if table.shape[1] != 4 or not np.isfinite(table).all():
+        raise _Refused(-32)
+    ghz, attenuation, port = table[:, 0] * 1e3, table[:, 1], table[:, 3]
+    if ghz[0] < _START_GHZ - 0.01 or ghz[-1] > _STOP_GHZ + 0.01:
+        raise _Refused(-30)
+    if np.abs(ghz - round(ghz[0]) - np.arange(ghz.size)).max() > 0.01:
+        raise _Refused(-33)
+    if attenuation.min() < 0:
+        raise _Refused(-31)
+    starts = np.flatnonzero(np.diff(port, prepend=np.nan))
+    if not np.isin(port[starts], range(_PORTS + 1)).all():
+        raise _Refused(-29)
+    if np.any((np.diff(starts, append=port.size) < 10) & (port[starts] > 0)):
+        raise _Refused(-34)
+    return int(round(ghz[0]) - _START_GHZ)

@@ -1,0 +1,225 @@
+"""The radar bench's physics: from the AWG, through the chip, to the scope and the OSA."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from ..physics import echoes, modulators, signals
+from ..physics.units import FWHM_PER_SIGMA, Array, from_db, sideband_nm
+from .chip import Chip, ChipDesign
+from .ports import Signal, Surroundings, Twin
+from .scene import Scene
+from .settings import RadarTwinSettings
+
+_AWG_BANDWIDTH_HZ = 25e9
+_GRID_HZ = 60e9  # the slowest grid that holds the modulators' harmonics
+_ECHO_DRIVE_PER_V = 8.0  # from the AWG's peak volts to the modulator's phase, off the reference reflector
+_AMPLIFIER_LIMIT = 1.6  # the receivers compress towards this phase
+_LASER_MW, _BROADBAND_MW_PER_NM = 0.05, 0.05  # at the monitor tap
+
+
+@dataclass(frozen=True)
+class RadarWiring:
+    chip: ChipDesign
+    heater_outputs: Array  # the EVS output of each ring
+    driven_by: dict[int, int]  # the AWG channel of each driven wavelength, in the antennas' order
+    transmit_channel: int
+    sync_channel: int
+    fixed_delays_ps: tuple[float, ...]
+    scope_channel: int
+    scope_trigger: str
+
+
+@dataclass(frozen=True)
+class _Modulated:
+    """One period of each channel's power, as a spectrum, and the wavelength that carries it."""
+
+    spectra: Array
+    frequency_hz: Array
+    rate_hz: float
+    wavelength_nm: Array
+    trigger_s: float
+
+
+class RadarPhysics(Twin):
+    def __init__(self, wiring: RadarWiring, settings: RadarTwinSettings, surroundings: Surroundings) -> None:
+        self._wiring, self._settings = wiring, settings
+        self._clock, noise = surroundings.clock, surroundings.noise
+        self._noise = noise
+        self.chip, self._scene = Chip(wiring.chip, settings, noise), Scene(settings, noise)
+        banks, channels = wiring.heater_outputs.shape
+        self._channel_power = 1 + noise.spread("lasers", settings.channel_power_spread, channels)
+        self._bias = noise.spread("bias", settings.bias_spread_rad, channels)
+        self._gain_v = settings.full_signal_v * (
+            1 + noise.spread("detectors", settings.detector_spread, banks)
+        )
+        self._dark_v = noise.spread("dark", settings.dark_spread_v, banks).sum()
+        self._loss_db_per_ps = (
+            settings.delay_loss_db / 560 * noise.stream("delay loss").choice([-1, 1], banks)
+        )
+        cables_ps = noise.stream("cables").uniform(30e3, 50e3)
+        self._path_ps = (
+            noise.spread("paths", settings.path_spread_ps, banks) + wiring.fixed_delays_ps + cables_ps
+        )
+        self.motors: dict[int, Callable[[], float]] = {}  # the position of each motorised line, by bank
+        self._hands: dict[str, Any] = {  # all that the operator can change
+            "wiring": "spectrum",
+            "light": "lasers",
+            "modulation": "intensity",
+            "monitor": 0,
+            "moved_s": 0.0,
+            "target": None,
+            "angle_deg": 0.0,
+            "placed_s": 0.0,
+            "knobs_ps": [0.0] * banks,
+        }
+        self._awg: dict[int, Signal] = {}
+        self._modulated: _Modulated | None = None
+
+    def state(self) -> dict[str, Any]:
+        return self._hands
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._hands |= state
+
+    def operate(self, action: str, values: dict[str, Any]) -> None:
+        """Do as the operator would."""
+        hands, now = self._hands, self._clock.now()
+        match action, values:
+            case "wiring", {"state": "antennas" | "playback" | "spectrum" as state}:
+                hands["wiring"] = state
+            case "light", {"source": "lasers" | "broadband" | "both" as source}:
+                hands["light"] = source
+            case "modulation", {"mode": "intensity" | "upper sideband" | "lower sideband" as mode}:
+                hands["modulation"] = mode
+            case "monitor", {"bank": int(bank)} if 0 <= bank < len(self._gain_v):
+                hands |= {"monitor": bank, "moved_s": now}
+            case "delay", {"bank": int(bank), "delay_ps": delay_ps} if 0 <= bank < len(self._gain_v):
+                hands["knobs_ps"][bank] = float(delay_ps)
+            case "target", {"target": target, "angle_deg": angle} if target in (*echoes.LETTERS, "reflector"):
+                hands |= {"target": target, "angle_deg": float(angle), "placed_s": now}
+            case _:
+                raise ValueError(f"the radar bench has no action {action} with {values}")
+        self._modulated = None
+
+    def apply_volts(self, volts: Array) -> None:
+        self.chip.heat(self._clock.now(), volts[self._wiring.heater_outputs])
+
+    def apply_awg(self, outputs: dict[int, Signal]) -> None:
+        self._awg, self._modulated = outputs, None
+
+    def true_weights(self, time_s: float, sideband_ghz: float = 0.0) -> Array:
+        """The share of each channel that each bank passed at that time. For scoring only."""
+        return self.chip.transmission(time_s, sideband_nm(self.chip.channels_nm, sideband_ghz))
+
+    def spectrum_mw(self, time_s: float, wavelength_nm: Array, resolution_nm: float) -> Array:
+        settings, hands, rng = self._settings, self._hands, self._noise.at("osa", time_s)
+        true_nm = wavelength_nm - settings.axis_offset_nm - rng.normal(0, settings.axis_jitter_nm)
+        bank = slice(hands["monitor"], hands["monitor"] + 1)
+        power_mw = np.zeros(true_nm.size)
+        if hands["light"] != "lasers":
+            width = resolution_nm / FWHM_PER_SIGMA / max(true_nm[1] - true_nm[0], 1e-6)
+            passed = gaussian_filter1d(self.chip.transmission(time_s, true_nm, bank)[0], min(width, 100))
+            level = 1 + rng.normal(0, settings.level_noise, true_nm.size)
+            power_mw += _BROADBAND_MW_PER_NM * resolution_nm * passed * level
+        if hands["light"] != "broadband":
+            lines_nm = self.chip.channels_nm
+            lines_mw = _LASER_MW * self._channel_power * self.chip.transmission(time_s, lines_nm, bank)[0]
+            lines_mw *= 1 + rng.normal(0, settings.level_noise, lines_nm.size)
+            # A Gaussian whose equivalent width is the resolution.
+            power_mw += lines_mw @ np.exp(
+                -np.minimum(np.pi * ((true_nm - lines_nm[:, None]) / resolution_nm) ** 2, 50)
+            )
+        fibre_db = self._noise.at("fibre", hands["moved_s"]).uniform(-1, 1) * settings.fibre_spread_db
+        floor_mw = from_db(settings.noise_floor_dbm) * resolution_nm / 0.02
+        return np.asarray(power_mw * from_db(fibre_db) + floor_mw * rng.normal(1, 1, true_nm.size))
+
+    def triggers(self, source: str, level_v: float) -> bool:
+        sync = self._awg.get(self._wiring.sync_channel)
+        return (
+            sync is not None
+            and source == self._wiring.scope_trigger
+            and sync.volts.min() < level_v < sync.volts.max()
+        )
+
+    def volts(self, channel: int, time_s: Array, bandwidth_hz: float, shots: int) -> Array:
+        settings, now = self._settings, self._clock.now()
+        rng = self._noise.at(f"detectors {channel}", now)
+        noise_v = rng.normal(
+            0, settings.detector_noise * settings.full_signal_v / math.sqrt(shots), time_s.size
+        )
+        if channel != self._wiring.scope_channel:
+            return noise_v
+        light = self._modulated = self._modulated or self._modulate()
+        knobs = enumerate(self._hands["knobs_ps"])
+        lines_ps = np.array([self.motors[bank]() if bank in self.motors else knob for bank, knob in knobs])
+        gains_v = self._gain_v * from_db(self._loss_db_per_ps * (lines_ps - 280))
+        weights = gains_v[:, None] * self.chip.transmission(now, light.wavelength_nm)
+        spectrum = signals.delay_and_sum(
+            light.spectra, light.frequency_hz, weights, (self._path_ps + lines_ps) * 1e-12
+        )
+        spectrum *= signals.low_pass(light.frequency_hz, bandwidth_hz)
+        # Averaging turns jitter into a blur, and leaves a little of it.
+        jitter_s = settings.jitter_ps * 1e-12
+        spectrum *= np.exp(-2 * (np.pi * light.frequency_hz * jitter_s) ** 2 * (1 - 1 / shots))
+        index = (time_s + light.trigger_s + rng.normal(0, jitter_s / math.sqrt(shots))) * light.rate_hz
+        return np.asarray(
+            signals.sample(np.fft.irfft(spectrum), index, periodic=True) + self._dark_v + noise_v
+        )
+
+    def _modulate(self) -> _Modulated:
+        settings, hands, carriers_nm = self._settings, self._hands, self.chip.channels_nm
+        any_output = next(iter(self._awg.values()), Signal(np.zeros(2), _GRID_HZ))
+        factor = math.ceil(_GRID_HZ / any_output.rate_hz)
+        points, rate_hz = any_output.volts.size * factor, any_output.rate_hz * factor
+        frequency_hz = np.fft.rfftfreq(points, 1 / rate_hz)
+
+        extinction = from_db(-settings.extinction_db)
+        power, wavelength_nm = np.empty((carriers_nm.size, points)), carriers_nm.copy()
+        for channel, drive in enumerate(self._drives(frequency_hz, points, any_output.volts.size)):
+            if hands["modulation"] == "intensity":
+                power[channel] = modulators.intensity(np.fft.irfft(drive), self._bias[channel], extinction)
+                continue
+            power[channel] = modulators.single_sideband(np.abs(signals.analytic(drive, points))) + extinction
+            if (energy := np.abs(drive) ** 2).any():
+                centre_ghz = np.average(frequency_hz, weights=energy) * 1e-9
+                side = 1 if hands["modulation"] == "upper sideband" else -1
+                wavelength_nm[channel] = sideband_nm(carriers_nm[channel], side * centre_ghz)
+        power *= self._channel_power[:, None] * (hands["light"] != "broadband")
+        spectra = np.fft.rfft(power) * signals.low_pass(frequency_hz, settings.detector_bandwidth_ghz * 1e9)
+
+        sync = self._awg.get(self._wiring.sync_channel, any_output)
+        trigger_s = np.argmax(sync.volts - np.roll(sync.volts, 1)) / sync.rate_hz
+        return _Modulated(spectra, frequency_hz, rate_hz, wavelength_nm, float(trigger_s))
+
+    def _drives(self, frequency_hz: Array, points: int, samples: int) -> Array:
+        """The spectrum of each modulator's phase."""
+        wiring, hands = self._wiring, self._hands
+
+        def played(channel: int) -> Array:
+            spectrum = np.zeros(frequency_hz.size, complex)
+            if channel in self._awg and self._awg[channel].volts.size == samples:
+                spectrum[: samples // 2] = (
+                    np.fft.rfft(self._awg[channel].volts)[: samples // 2] * points / samples
+                )
+            return np.asarray(spectrum * signals.low_pass(frequency_hz, _AWG_BANDWIDTH_HZ))
+
+        drives = np.zeros((self.chip.channels_nm.size, frequency_hz.size), complex)
+        if hands["wiring"] == "playback":
+            for channel, awg_channel in wiring.driven_by.items():
+                drives[channel] = played(awg_channel) * np.pi / self._settings.v_pi
+        elif hands["wiring"] == "antennas":
+            sent = played(wiring.transmit_channel)[: samples // 2] * _ECHO_DRIVE_PER_V
+            responses = self._scene.responses(
+                hands["target"], hands["angle_deg"], hands["placed_s"], frequency_hz[: samples // 2]
+            )
+            for channel, response in zip(wiring.driven_by, responses, strict=False):
+                drives[channel, : samples // 2] = sent * response
+                echo = signals.analytic(drives[channel], points)
+                size = np.abs(echo) / _AMPLIFIER_LIMIT + 1e-12
+                drives[channel] = np.fft.rfft(echo.real * np.tanh(size) / size)
+        return drives

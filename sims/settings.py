@@ -1,0 +1,107 @@
+"""The twins' imperfections and latencies. The defaults are the reference benches.
+
+A `_spread` is the half width of a uniform draw, and a pair is the range of one.
+"""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+
+
+def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError("the first number must not be above the second")
+    return pair
+
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+Range = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ascending)]
+Shares = Annotated[tuple[Share, Share], AfterValidator(_ascending)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class RadarTwinSettings(Section):
+    # Rings
+    q: Range = (4000, 8000)
+    peak_drop: Shares = (0.7, 0.9)
+    cold_offset_rms_nm: NonNegativeFloat = 1.0
+    splitting_linewidths: NonNegativeFloat = 0.3
+    ripple_db: NonNegativeFloat = 0.2
+    envelope_db_at_10_nm: NonNegativeFloat = 1.0
+    # Heaters and temperature
+    heater_spread: Share = 0.1
+    resistance_rise: Shares = (0.02, 0.05)
+    neighbour_crosstalk: Share = 0.05
+    least_crosstalk: Share = 0.005
+    settling_s: PositiveFloat = 0.01
+    nm_per_k: NonNegativeFloat = 0.08
+    fast_temperature_k: NonNegativeFloat = 0.001
+    drift_k_in_an_hour: NonNegativeFloat = 0.01
+    # DACs, before the amplifier
+    dac_offset_spread_v: NonNegativeFloat = 0.005
+    dac_gain_spread: Share = 0.002
+    dac_inl_lsb: NonNegativeFloat = 4.0
+    # Modulators
+    channel_power_spread: Share = 0.1
+    v_pi: PositiveFloat = 1.8
+    bias_spread_rad: NonNegativeFloat = 0.05
+    extinction_db: PositiveFloat = 25.0
+    # Taps and detection
+    path_spread_ps: NonNegativeFloat = 30.0
+    delay_loss_db: NonNegativeFloat = 0.3
+    detector_spread: Share = 0.1
+    detector_bandwidth_ghz: PositiveFloat = 15.0
+    full_signal_v: PositiveFloat = 0.02
+    dark_spread_v: NonNegativeFloat = 0.002
+    detector_noise: NonNegativeFloat = 0.01
+    jitter_ps: NonNegativeFloat = 2.0
+    # Scene
+    placement_spread_m: NonNegativeFloat = 0.02
+    size_spread: Share = 0.03
+    antenna_spread_db: NonNegativeFloat = 2.0
+    clutter_amplitude: NonNegativeFloat = 0.08
+    # OSA
+    level_noise: NonNegativeFloat = 0.002
+    noise_floor_dbm: float = -70.0
+    axis_offset_nm: float = 0.01
+    axis_jitter_nm: NonNegativeFloat = 0.002
+    fibre_spread_db: NonNegativeFloat = 0.3
+
+
+class FrequencyTwinSettings(Section):
+    amplitude_spread: Share = 0.15
+    path_phase_rad: NonNegativeFloat = 6.283185307179586
+    drift_rad_in_an_hour: NonNegativeFloat = 0.02
+    jitter_rad: NonNegativeFloat = 0.08
+    loss_db: NonNegativeFloat = 15.6
+    v_pi: PositiveFloat = 0.54743  # at the AWG's output: 0.5 Vpp equalises carrier and first sideband
+    v_pi_spread: Share = 0.07
+    second_harmonic_dbc: float = -30.0
+    filter_resolution_ghz: PositiveFloat = 10.0
+    phase_nonlinearity: Share = 0.02
+    phase_loss_db: NonNegativeFloat = 0.2
+    snr_db: PositiveFloat = 28.0
+    mode_noise: NonNegativeFloat = 0.04
+    mode_gain_spread: Share = 0.1
+
+
+class Latencies(Section):
+    operator_s: NonNegativeFloat = 30.0
+    message_s: NonNegativeFloat = 0.0005
+    scope_capture_s: NonNegativeFloat = 0.05
+    scope_average_s: NonNegativeFloat = 0.001
+    scope_bytes_per_s: PositiveFloat = 50e6
+    awg_load_s: NonNegativeFloat = 0.5
+    awg_bytes_per_s: PositiveFloat = 20e6
+    aq6370_sweep_s: NonNegativeFloat = 1.0
+    waveanalyzer_sweep_s: PositiveFloat = 0.1
+    waveshaper_upload_s: NonNegativeFloat = 1.1
+
+
+class Simulation(Section):
+    radar: RadarTwinSettings = RadarTwinSettings()
+    frequency: FrequencyTwinSettings = FrequencyTwinSettings()
+    latencies: Latencies = Latencies()
