@@ -1,0 +1,44 @@
+"""JSON that also holds arrays exactly, and files that are replaced whole or not at all."""
+
+import base64
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def _pack(value: object) -> object:
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return {
+            "$array": base64.b64encode(value.tobytes()).decode(),
+            "dtype": value.dtype.str,
+            "shape": value.shape,
+        }
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"a {type(value).__name__} cannot be stored")
+
+
+def _unpack(item: dict[str, Any]) -> object:
+    if "$array" not in item:
+        return item
+    return np.frombuffer(bytearray(base64.b64decode(item["$array"])), item["dtype"]).reshape(item["shape"])
+
+
+dumps = json.JSONEncoder(default=_pack, separators=(",", ":")).encode
+loads = json.JSONDecoder(object_hook=_unpack).decode
+
+
+def write_whole(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,160 @@
+"""lab.yaml as a whole: the checks that span its sections, and errors that name the key."""
+
+import re
+from pathlib import Path
+from typing import Any, Self, get_args
+
+from pydantic import BaseModel, ValidationError, field_validator, model_validator
+
+from ..drivers.errors import InputError
+from ..sims.settings import Section, Simulation
+from .config_benches import FrequencyConfig, RadarConfig
+from .config_instruments import SIM, InstrumentConfig, ManualDelayConfig, Mdl002Config
+from .yaml_file import read_yaml
+
+VERSION = 1
+STARTER = Path(__file__).with_name("starter.yaml")
+BenchConfig = RadarConfig | FrequencyConfig
+
+
+class LabConfig(Section):
+    version: int
+    data_dir: Path = Path("lightloop-data")
+    instruments: dict[str, InstrumentConfig]
+    radar: RadarConfig | None = None
+    frequency: FrequencyConfig | None = None
+    simulation: Simulation = Simulation()
+
+    @property
+    def benches(self) -> dict[str, BenchConfig]:
+        both = {"radar": self.radar, "frequency": self.frequency}
+        return {kind: bench for kind, bench in both.items() if bench is not None}
+
+    def instruments_of(self, kind: str) -> dict[str, InstrumentConfig]:
+        return {name: self.instruments[name] for name, _ in self.benches[kind].roles().values()}
+
+    def addresses_of(self, kind: str) -> dict[str, str]:
+        items = self.instruments_of(kind).items()
+        return {name: item.address for name, item in items if not isinstance(item, ManualDelayConfig)}
+
+    @field_validator("version")
+    @classmethod
+    def _known(cls, version: int) -> int:
+        if version != VERSION:
+            raise ValueError(f"must be {VERSION}; a higher one needs a newer lightloop")
+        return version
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.benches:
+            raise ValueError("there must be a bench: radar, frequency or both")
+        self._check_roles()
+        for kind in self.benches:
+            simulated = [name for name, address in self.addresses_of(kind).items() if address == SIM]
+            if 0 < len(simulated) < len(self.addresses_of(kind)):
+                raise ValueError(
+                    f"instruments.{simulated[0]}.address: a bench must be all real or all sim, since a twin cannot "
+                    f"see real light; on the {kind} bench, these are still sim: {', '.join(simulated)}"
+                )
+        if self.radar:
+            self._check_travel(self.radar)
+        return self
+
+    def _check_roles(self) -> None:
+        taken: dict[str, str] = {}
+        for kind, bench in self.benches.items():
+            for role, (name, drivers) in bench.roles().items():
+                fitting = [other for other, item in self.instruments.items() if item.driver in drivers]
+                if name not in fitting:
+                    raise ValueError(
+                        f"{kind}.{role}: must name an instrument with driver {' or '.join(drivers)} "
+                        f"({', '.join(fitting) or 'there is none'}), not {name}"
+                    )
+                if name in taken:
+                    raise ValueError(
+                        f"{kind}.{role}: must have its own instrument, but {name} is {taken[name]}"
+                    )
+                taken[name] = f"{kind}.{role}"
+        if unused := [name for name in self.instruments if name not in taken]:
+            raise ValueError(f"instruments.{unused[0]}: must have a role on a bench, or be removed")
+        owners: dict[str, str] = {}
+        for kind in self.benches:
+            for name, address in self.addresses_of(kind).items():
+                if address != SIM and owners.setdefault(address.lower(), name) != name:
+                    raise ValueError(
+                        f"instruments.{name}.address: must differ from {owners[address.lower()]}'s"
+                    )
+
+    def _check_travel(self, radar: RadarConfig) -> None:
+        for index, layer in enumerate(radar.layers):
+            for bank, offset_ps in zip(radar.banks, radar.line_offsets_ps(layer), strict=True):
+                line = self.instruments[bank.delay_line]
+                if isinstance(line, Mdl002Config | ManualDelayConfig) and offset_ps > line.travel_ps:
+                    raise ValueError(
+                        f"radar.layers[{index}].tap_spacing_ps: needs {offset_ps:g} ps from {bank.delay_line}, "
+                        f"which must be within its travel_ps, {line.travel_ps:g}"
+                    )
+
+
+def load_config(path: Path) -> LabConfig:
+    data, lines = read_yaml(path)
+    try:
+        return LabConfig.model_validate(data)
+    except ValidationError as failure:
+        errors = [error for error in failure.errors() if not _follows_from_others(error, failure)]
+        raise InputError("\n".join(_explain(path, lines, error) for error in errors[:10])) from None
+
+
+def _follows_from_others(error: Any, failure: ValidationError) -> bool:
+    """A list whose items were refused is also reported as too short."""
+    depth = len(error["loc"])
+    return any(
+        len(other["loc"]) > depth and other["loc"][:depth] == error["loc"] for other in failure.errors()
+    )
+
+
+def _explain(path: Path, lines: dict[str, int], error: Any) -> str:
+    location, message = list(error["loc"]), error["msg"].removeprefix("Value error, ")
+    if error["type"] == "extra_forbidden":
+        message = f"unknown key; allowed here are {', '.join(_keys_at(location[:-1]))}"
+    elif error["type"] == "missing":
+        message = "is missing"
+    elif error["type"] == "union_tag_invalid":
+        location.append("driver")
+        message = f"must be one of {error['ctx']['expected_tags']}, not {error['ctx']['tag']}".replace(
+            "'", ""
+        )
+    elif error["type"] == "union_tag_not_found":
+        message = "must have a driver"
+    elif isinstance(error["input"], str) and "password" not in location:
+        message = f"{message.replace('Input should', 'must')}, not {error['input'][:60]}"
+    if location[:1] == ["instruments"] and len(error["loc"]) > 2:
+        del location[2]  # pydantic puts the driver's name here
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    if not key and ": " in message:
+        key, message = message.split(": ", 1)
+    known = key
+    while known and known not in lines:
+        known = re.sub(r"\.?[^.\[]*$|\[\d*\]$", "", known, count=1)
+    return ": ".join(filter(None, [f"{path}, line {lines[known]}" if known else str(path), key, message]))
+
+
+def _models_in(annotation: Any) -> list[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [model for argument in get_args(annotation) for model in _models_in(argument)]
+
+
+def _keys_at(location: list[str | int]) -> list[str]:
+    if location[:1] == ["instruments"]:
+        models = _models_in(InstrumentConfig)
+        return next(
+            list(m.model_fields)
+            for m in models
+            if location[2] in get_args(m.model_fields["driver"].annotation)
+        )
+    model: type[BaseModel] = LabConfig
+    for part in location:
+        if isinstance(part, str):
+            model = _models_in(model.model_fields[part].annotation)[0]
+    return list(model.model_fields)

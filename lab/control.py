@@ -1,0 +1,48 @@
+"""The side door of a simulated bench, in this process or served."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..drivers.clock import WallClock
+from ..drivers.errors import LightloopError
+from ..drivers.links import HttpLink
+from ..physics.units import Array
+from .operator import Request
+
+
+class TwinControl:
+    def __init__(self, link: HttpLink) -> None:
+        self.link = link
+
+    def operate(self, request: Request) -> None:
+        self.call("/operate", action=request.action, values=request.values)
+
+    def true_weights(self, times_s: Sequence[float], sideband_ghz: float = 0.0) -> Array:
+        """Hidden state, as (times, banks, channels). Procedures must not see it."""
+        return np.array(
+            self.call("/true_weights", times_s=list(times_s), sideband_ghz=sideband_ghz)["weights"]
+        )
+
+    def call(self, path: str, **request: Any) -> dict[str, Any]:
+        status, reply = self.link.request("POST", path, json.dumps(request).encode())
+        if status != 200:
+            raise LightloopError(f"the twins refused {path}: {reply.decode(errors='replace')}")
+        return dict(json.loads(reply))
+
+
+class ServedClock(WallClock):
+    """Follows served twins that run faster than real time. Repeats stay in real time, as the host's do."""
+
+    def __init__(self, control: TwinControl) -> None:
+        reading = control.call("/clock")
+        self._speed = float(reading["speed"])
+        self._offset_s = float(reading["time_s"]) - super().now() * self._speed
+
+    def now(self) -> float:
+        return super().now() * self._speed + self._offset_s
+
+    def sleep(self, seconds: float) -> None:
+        super().sleep(seconds / self._speed)

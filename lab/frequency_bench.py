@@ -1,0 +1,67 @@
+"""The frequency bench, open: phases in, the modes' powers out."""
+
+import numpy as np
+
+from ..drivers.data import Passband, Waveform
+from ..drivers.errors import InputError, InstrumentError
+from ..physics.units import Array, thz_to_nm
+from .bench import Bench
+from .config_benches import FrequencyConfig
+from .roles import SpectralFilter, SpectrumAnalyser, WaveformSource
+from .station import Station
+
+_TONE_PERIOD_S = 16e-9  # whole cycles of any whole GHz, in a length that the AWG accepts
+
+
+class FrequencyBench(Bench):
+    def __init__(self, station: Station, config: FrequencyConfig) -> None:
+        super().__init__(station)
+        self.config = config
+        self.awg: WaveformSource = station.instruments[config.awg]
+        self.osa: SpectrumAnalyser = station.instruments[config.osa]
+        self.filters: list[SpectralFilter] = [station.instruments[layer.filter] for layer in config.layers]
+        self.shape = (len(config.layers), len(config.inputs_thz))
+        self._modes_thz = np.array(config.classes_thz + config.inputs_thz)
+        self._driving = False
+
+    def read(self, phases_rad: Array) -> Array:
+        """Give each layer's modes these phases, and return each class mode's power in mW.
+
+        The sweep begins after every filter has settled.
+        """
+        if np.shape(phases_rad) != self.shape or not np.isfinite(phases_rad).all():
+            raise InputError(f"phases must be finite, with the shape {self.shape}")
+        self._drive()
+        config = self.config
+        for layer, shaper, phases in zip(config.layers, self.filters, phases_rad.tolist(), strict=True):
+            modes = zip(config.inputs_thz, phases, strict=True)
+            shaper.load([Passband(thz, layer.passband_ghz, phase) for thz, phase in modes])
+        for shaper in self.filters:
+            shaper.wait_settled()
+
+        spacing_thz = config.spacing_ghz * 1e-3
+        start_nm = thz_to_nm(float(self._modes_thz.max()) + spacing_thz)
+        stop_nm = thz_to_nm(float(self._modes_thz.min()) - spacing_thz)
+        spectrum = self.osa.sweep(start_nm, stop_nm)
+        spacing_nm = start_nm * spacing_thz / float(self._modes_thz.max())
+        powers_mw = spectrum.band_power_mw(thz_to_nm(self._modes_thz), spacing_nm / 2)
+        gaps_mw = 2 * spectrum.band_power_mw(thz_to_nm(self._modes_thz + spacing_thz / 2), spacing_nm / 4)
+        if not powers_mw.max() > 2 * abs(gaps_mw.min()):
+            raise InstrumentError(
+                f"{config.osa} sees no modes above its floor; check the laser and the fibres"
+            )
+        return powers_mw[: len(config.classes_thz)]
+
+    def _drive(self) -> None:
+        if self._driving:
+            return
+        rate_hz, reference = self.awg.sample_rate_hz, self.config.reference
+        phase = 2e9 * np.pi * np.arange(round(_TONE_PERIOD_S * rate_hz)) / rate_hz
+        tones = {
+            reference.awg_channel: Waveform(np.sin(reference.frequency_ghz * phase), reference.amplitude_vpp)
+        }
+        for layer in self.config.layers:
+            tones[layer.awg_channel] = Waveform(np.sin(self.config.spacing_ghz * phase), layer.drive_vpp)
+        self.awg.play(tones)
+        self.clock.sleep(reference.lock_s)
+        self._driving = True

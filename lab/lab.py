@@ -1,0 +1,136 @@
+"""A lab: its configuration, its benches and its stored runs."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ..drivers.errors import InputError, InstrumentError
+from .bench import Bench
+from .config import STARTER, load_config
+from .config_benches import RadarConfig
+from .config_instruments import SIM, EvsConfig
+from .frequency_bench import FrequencyBench
+from .journal import Run, Watcher
+from .operator import Handler, Request
+from .radar_bench import RadarBench
+from .runs import Runs
+from .signals import orderly_termination
+from .station import Station
+from .twins import KeptTwins
+
+
+def write_starter(folder: str | Path = ".") -> Path:
+    """Write a commented lab.yaml with both benches, simulated. An existing one is never replaced."""
+    path = Path(folder) / "lab.yaml"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("xb") as file:
+            file.write(STARTER.read_bytes())
+    except FileExistsError:
+        raise InputError(f"{path} exists already; move it away, or name another folder") from None
+    return path
+
+
+class Lab:
+    """With `sim`, twins stand in for all instruments. `sim_seed` picks their chip and fibres."""
+
+    def __init__(
+        self,
+        path: str | Path = "lab.yaml",
+        *,
+        sim: bool = False,
+        sim_seed: int = 0,
+        watcher: Watcher | None = None,
+    ) -> None:
+        if sim_seed < 0:
+            raise InputError(f"the twins' seed must be 0 or more, not {sim_seed}")
+        self.path = Path(path)
+        self.config = load_config(self.path)
+        self.sim, self.sim_seed, self.watcher = sim, sim_seed, watcher
+        self.data_dir = self.path.resolve().parent / self.config.data_dir.expanduser()
+        self.runs = Runs(self.data_dir / "runs")
+        self._handlers: dict[str, Handler] = {}
+
+    @property
+    def radar_config(self) -> RadarConfig:
+        if self.config.radar is None:
+            raise self._lacks("radar")
+        return self.config.radar
+
+    def take_over(self, action: str, handler: Handler) -> None:
+        """Have a turntable or a switch carry out one kind of operator request on real benches."""
+        self._handlers[action] = handler
+
+    @contextmanager
+    def radar(self) -> Iterator[RadarBench]:
+        """Open the radar bench. However the block ends, heaters go to zero and the AWG goes off."""
+        with self._open("radar") as station:
+            evs = self.config.instruments[self.radar_config.evs]
+            assert isinstance(evs, EvsConfig)
+            yield RadarBench(station, self.radar_config, evs.gain)
+
+    @contextmanager
+    def frequency(self) -> Iterator[FrequencyBench]:
+        """Open the frequency bench. However the block ends, all but the laser's reference goes off."""
+        with self._open("frequency") as station:
+            assert self.config.frequency
+            yield FrequencyBench(station, self.config.frequency)
+
+    @contextmanager
+    def record(self, bench: Bench, procedure: str, seed: int, **inputs: Any) -> Iterator[Run]:
+        """Start a run, with all that is needed to know later how it was made."""
+        if seed < 0:
+            raise InputError(f"the seed must be 0 or more, not {seed}")
+        facts = {
+            "procedure": procedure,
+            "inputs": inputs,
+            "simulated": bench.simulated,
+            "instruments": bench.identities(),
+            "config": self.config.model_dump(mode="json"),
+            "software": {"python": platform.python_version()}
+            | {name: version(name) for name in ("lightloop", "numpy", "scipy", "torch")},
+        }
+        with Run(self.runs.folder, facts, seed, bench.clock, self.watcher) as run:
+
+            def observe(request: Request) -> None:
+                run.note_request(request)
+                if self.watcher and not bench.simulated:
+                    self.watcher.pause()
+
+            bench.operator.observer = observe
+            try:
+                yield run
+            finally:
+                bench.operator.observer = lambda request: None
+
+    def connect(self, kind: str) -> Station:
+        """Connect to what answers on one bench. Closing the station leaves its outputs as they are."""
+        if kind not in self.config.benches:
+            raise self._lacks(kind)
+        in_process = self.sim or SIM in self.config.addresses_of(kind).values()
+        twins = KeptTwins(self.config, kind, self.sim_seed, self.data_dir / "twins") if in_process else None
+        return Station(self.config, kind, twins)
+
+    def _lacks(self, kind: str) -> InputError:
+        return InputError(f"this needs the {kind} bench, and {self.path} has no `{kind}` section")
+
+    @contextmanager
+    def _open(self, kind: str) -> Iterator[Station]:
+        with orderly_termination(), closing(self.connect(kind)) as station:
+            if station.failures:
+                raise InstrumentError("\n".join(map(str, station.failures.values())))
+            if station.control is None:  # a rehearsal must not turn a real turntable
+                for action, handler in self._handlers.items():
+                    station.operator.take_over(action, handler)
+            try:
+                yield station
+                for name in station.held:
+                    station.instruments[name].hold()
+            except BaseException:
+                station.held.clear()
+                raise
+            finally:
+                station.make_safe()

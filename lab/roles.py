@@ -1,0 +1,64 @@
+"""What procedures need of an instrument, whichever model fills the role."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from ..drivers.data import Passband, Spectrum, Trace, Waveform
+from ..physics.units import Array
+
+
+class VoltageSource(Protocol):
+    outputs: int
+    max_volts: float
+    load_ohms: float
+
+    def check(self, volts: Array) -> None: ...
+
+    def set_volts(self, volts: Array) -> None: ...
+
+    def volts(self) -> Array: ...
+
+    def hold(self) -> None: ...
+
+
+class SpectrumAnalyser(Protocol):
+    def sweep(self, start_nm: float, stop_nm: float) -> Spectrum:
+        """A sweep begun after this call."""
+
+
+class WaveformSource(Protocol):
+    sample_rate_hz: float
+    max_vpp: float
+
+    def fit_length(self, samples: int) -> int: ...
+
+    def play(self, waveforms: Mapping[int, Waveform], *, sync: bool = False) -> None: ...
+
+    def mute(self) -> None: ...
+
+
+class Digitiser(Protocol):
+    def configure(
+        self,
+        *,
+        channel: int,
+        range_v: tuple[float, float],
+        window_s: tuple[float, float],
+        trigger: str,
+        trigger_level_v: float,
+        averages: int = 1,
+    ) -> None: ...
+
+    def capture(self) -> Trace: ...
+
+
+class SpectralFilter(Protocol):
+    def load(self, bands: Sequence[Passband]) -> None: ...
+
+    def wait_settled(self) -> None: ...
+
+
+class DelayLine(Protocol):
+    travel_ps: float
+
+    def move_to(self, delay_ps: float) -> None: ...

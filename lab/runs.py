@@ -1,0 +1,115 @@
+"""Stored runs, which can be read while they are being written."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from ..drivers.errors import InputError
+from ..physics.units import Array
+from .codec import loads
+from .journal import FORMAT_VERSION
+from .operator import Request
+
+if TYPE_CHECKING:
+    import xarray
+
+
+class Step(NamedTuple):
+    bench_s: float
+    name: str
+    inputs: dict[str, Any]
+    value: Any
+
+
+class StoredRun:
+    def __init__(self, path: Path) -> None:
+        self.path, self.id = path, path.stem
+        alive = self._is_alive()  # first, or a run that ends in between would read as interrupted
+        if (version := next(self._rows("PRAGMA user_version"))[0]) > FORMAT_VERSION:
+            raise InputError(f"{path} has format version {version}, which needs a newer lightloop")
+        rows = self._rows("SELECT key, value FROM facts WHERE key NOT IN ('arrays', 'inputs')")
+        self.facts: dict[str, Any] = {key: loads(value) for key, value in rows}
+        if self.facts["status"] == "running" and not alive:
+            self.facts["status"] = "interrupted"
+        if "bench_seconds" not in self.facts:
+            self.facts["bench_seconds"] = next(self._rows("SELECT coalesce(max(bench_s), 0) FROM steps"))[0]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {key: self.facts[key] for key in ("run", "simulated", "bench_seconds")} | self.facts.get(
+            "summary", {}
+        )
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """The procedure's arguments, with the contents of any files."""
+        return self._fact("inputs")
+
+    @cached_property
+    def arrays(self) -> dict[str, Array]:
+        return {name: array for name, (_, array) in self._fact("arrays").items()}
+
+    def dataset(self) -> "xarray.Dataset":
+        """The result's arrays with their dimensions. One named after a dimension is its coordinate."""
+        import xarray
+
+        variables = {name: (tuple(dims), array) for name, (dims, array) in self._fact("arrays").items()}
+        return xarray.Dataset(variables, attrs={"run": self.id, "simulated": int(self.facts["simulated"])})
+
+    def steps(self, name: str | None = None) -> Iterator[Step]:
+        query = "SELECT bench_s, name, inputs, value FROM steps WHERE ?1 IS NULL OR name = ?1 ORDER BY number"
+        return (
+            Step(time_s, kind, loads(inputs), loads(value))
+            for time_s, kind, inputs, value in self._rows(query, name)
+        )
+
+    def step_count(self) -> int:
+        return int(next(self._rows("SELECT count(*) FROM steps"))[0])
+
+    def requests(self) -> list[Request]:
+        rows = self._rows('SELECT action, "values", text FROM requests ORDER BY number')
+        return [Request(action, loads(values), text) for action, values, text in rows]
+
+    def _fact(self, key: str) -> dict[str, Any]:
+        return next((loads(row[0]) for row in self._rows("SELECT value FROM facts WHERE key = ?", key)), {})
+
+    def _rows(self, query: str, *values: object) -> Iterator[Any]:
+        try:
+            with closing(sqlite3.connect(self.path)) as db:
+                yield from db.execute(query, values)
+        except sqlite3.Error as error:
+            raise InputError(f"{self.path} cannot be read as a run: {error}") from error
+
+    def _is_alive(self) -> bool:
+        if not (lock := self.path.with_suffix(".lock")).exists():
+            return False
+        try:
+            with FileLock(lock, timeout=0):
+                return False
+        except Timeout:
+            return True
+
+
+class Runs:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def ids(self) -> list[str]:
+        """Oldest first."""
+        return sorted(path.stem for path in self.folder.glob("*.sqlite"))
+
+    def open(self, run: str = "last") -> StoredRun:
+        ids = self.ids()
+        if run == "last" and ids:
+            run = ids[-1]
+        if run not in ids:
+            raise InputError(
+                f"there is no run {run} in {self.folder}; `lightloop runs list` shows what there is"
+            )
+        return StoredRun(self.folder / f"{run}.sqlite")

@@ -1,0 +1,36 @@
+"""Serves a lab's twins on loopback, for other processes and other clients."""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from ..drivers.clock import WallClock
+from ..drivers.errors import InputError
+from ..sims.clocks import ScaledClock
+from ..sims.server import TwinServer
+from .lab import Lab
+from .twins import build_twins
+
+
+@contextmanager
+def serve_twins(lab: Lab, speed: float = 1.0) -> Iterator[dict[str, Any]]:
+    """Gives each instrument's driver and address, and each bench's control address."""
+    if not (speed > 0 and math.isfinite(speed)):
+        raise InputError(f"the speed must be above 0, not {speed:g}")
+    instruments, controls = {}, {}
+    with ExitStack() as stack:
+        for kind in lab.config.benches:
+            control = TwinServer()
+            bench = build_twins(lab.config, kind, lab.sim_seed, ScaledClock(speed), control.port)
+            controls[kind] = control.start(bench)
+            stack.callback(control.stop)
+            stack.callback(WallClock().every(bench.TICK_S, bench.tick))
+            for name, twin in bench.twins.items():
+                server = TwinServer()
+                instruments[name] = {
+                    "driver": lab.config.instruments[name].driver,
+                    "address": server.start(twin),
+                }
+                stack.callback(server.stop)
+        yield {"instruments": instruments, "control": controls, "simulated": True}

@@ -1,0 +1,131 @@
+"""Builds the twins that a lab.yaml describes, and keeps their state between commands."""
+
+import hashlib
+import re
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..drivers.awg import MARKER_CHANNEL
+from ..sims.bench import TwinBench
+from ..sims.chip import ChipDesign
+from ..sims.clocks import TwinClock, VirtualClock
+from ..sims.frequency_bench import FrequencyPhysics, FrequencyWiring
+from ..sims.instruments.aq6370 import AQ6370Twin
+from ..sims.instruments.awg import M8194ATwin, M8195ATwin
+from ..sims.instruments.evs import EvsTwin
+from ..sims.instruments.infiniium import InfiniiumTwin
+from ..sims.instruments.mdl002 import MDL002Twin
+from ..sims.instruments.waveanalyzer import WaveAnalyzerTwin
+from ..sims.instruments.waveshaper import WaveShaperTwin
+from ..sims.noise import Noise
+from ..sims.ports import StreamTwin, Surroundings, WebTwin
+from ..sims.radar_bench import RadarPhysics, RadarWiring
+from .codec import dumps, loads, write_whole
+from .config import LabConfig
+from .config_benches import FrequencyConfig, RadarConfig
+from .config_instruments import EvsConfig, Mdl002Config, WaveShaperConfig
+
+# A twin's serial number: which simulated bench it is and, if served, the port of its control address.
+TWIN_SERIAL = re.compile(r"(SIM-\d+-[0-9a-f]{6})(?:@(\d+))?")
+
+_Twins = dict[str, StreamTwin | WebTwin]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:6]
+
+
+def build_twins(
+    config: LabConfig, kind: str, seed: int, clock: TwinClock, control_port: int = 0
+) -> TwinBench:
+    bench = config.benches[kind]
+    made_of = _design(config, bench) if isinstance(bench, RadarConfig) else None
+    serial = (
+        f"SIM-{seed}-{_digest((made_of, getattr(config.simulation, kind).model_dump(exclude_defaults=True)))}"
+    )
+    serial += f"@{control_port}" if control_port else ""
+    around = Surroundings(clock, Noise(seed), config.simulation.latencies, serial)
+    physics, twins = (
+        _radar(config, bench, around) if isinstance(bench, RadarConfig) else _frequency(config, bench, around)
+    )
+    awg = M8195ATwin if config.instruments[bench.awg].driver == "m8195a" else M8194ATwin
+    osa = AQ6370Twin if config.instruments[bench.osa].driver == "aq6370" else WaveAnalyzerTwin
+    twins |= {bench.awg: awg(around, physics.apply_awg), bench.osa: osa(around, physics)}
+    return TwinBench(around, physics, twins)
+
+
+def _evs(config: LabConfig, radar: RadarConfig) -> EvsConfig:
+    evs = config.instruments[radar.evs]
+    assert isinstance(evs, EvsConfig)
+    return evs
+
+
+def _design(config: LabConfig, radar: RadarConfig) -> ChipDesign:
+    ohms = _evs(config, radar).load_ohms
+    return ChipDesign(len(radar.banks), radar.channels_nm, radar.chip.fsr_nm, ohms, radar.chip.nm_per_mw)
+
+
+def _radar(config: LabConfig, radar: RadarConfig, around: Surroundings) -> tuple[RadarPhysics, _Twins]:
+    wiring = RadarWiring(
+        chip=_design(config, radar),
+        heater_outputs=np.array([bank.evs_outputs for bank in radar.banks]),
+        driven_by={
+            channel: item.awg_channel for channel, item in zip(radar.driven, radar.inputs, strict=True)
+        },
+        transmit_channel=radar.pulse.awg_channel,
+        sync_channel=MARKER_CHANNEL,
+        fixed_delays_ps=tuple(bank.fixed_delay_ps for bank in radar.banks),
+        scope_channel=radar.capture.channel,
+        scope_trigger=radar.capture.trigger,
+    )
+    settings = config.simulation.radar
+    physics = RadarPhysics(wiring, settings, around)
+    outputs = 4 * (int(wiring.heater_outputs.max()) // 4 + 1)
+    twins: _Twins = {
+        radar.scope: InfiniiumTwin(around, physics),
+        radar.evs: EvsTwin(around, settings, outputs, _evs(config, radar).gain, physics.apply_volts),
+    }
+    for index, bank in enumerate(radar.banks):
+        if isinstance(line := config.instruments[bank.delay_line], Mdl002Config):
+            twins[bank.delay_line] = motor = MDL002Twin(around, line.travel_ps)
+            physics.motors[index] = motor.position_ps
+    return physics, twins
+
+
+def _frequency(
+    config: LabConfig, bench: FrequencyConfig, around: Surroundings
+) -> tuple[FrequencyPhysics, _Twins]:
+    wiring = FrequencyWiring(
+        mode_thz=bench.inputs_thz[0],
+        spacing_ghz=bench.spacing_ghz,
+        reference_ghz=bench.reference.frequency_ghz,
+        reference_channel=bench.reference.awg_channel,
+        drive_channels=tuple(layer.awg_channel for layer in bench.layers),
+    )
+    physics = FrequencyPhysics(wiring, config.simulation.frequency, around)
+    twins: _Twins = {}
+    for index, layer in enumerate(bench.layers):
+        shaper = config.instruments[layer.filter]
+        assert isinstance(shaper, WaveShaperConfig)
+        twins[layer.filter] = WaveShaperTwin(around, shaper.port, partial(physics.apply_profile, index))
+    return physics, twins
+
+
+class KeptTwins:
+    """Twins in this process, as the last command left them."""
+
+    def __init__(self, config: LabConfig, kind: str, seed: int, folder: Path) -> None:
+        drivers = [(name, item.driver) for name, item in config.instruments_of(kind).items()]
+        heaters = config.radar.banks if config.radar and kind == "radar" else None
+        self._path = folder / f"{kind}-{seed}-{_digest((drivers, heaters))}.json"
+        state = loads(self._path.read_text(encoding="utf-8")) if self._path.exists() else None
+        self.clock = VirtualClock(state["time_s"] if state else 0.0)
+        self.bench = build_twins(config, kind, seed, self.clock)
+        if state:
+            self.bench.restore(state)
+        self.clock.every(self.bench.TICK_S, self.bench.tick)
+
+    def save(self) -> None:
+        write_whole(self._path, dumps({"version": 1, **self.bench.state()}))
