@@ -49,9 +49,7 @@ class AQ6370(ScpiInstrument):
             self._span_nm = (start_nm, stop_nm)
         self.write("*CLS;:INIT")
         # Bit 0 means finished here, not busy.
-        if not wait_until(
-            self.clock, lambda: self.parse(":STAT:OPER:EVEN?", int) & 1 == 1, _SWEEP_TIMEOUT_S, 0.05
-        ):
+        if not wait_until(self.clock, lambda: self.parse(":STAT:OPER:EVEN?", int) & 1 == 1, _SWEEP_TIMEOUT_S, 0.05):
             self.write(":ABOR")
             raise self._fault(f"the sweep did not finish within {_SWEEP_TIMEOUT_S:g} s")
         with self._talking(":TRAC:Y? TRA"):

@@ -112,9 +112,7 @@ class KeysightAwg(ScpiInstrument, ABC):
             if vpp > self.max_vpp and channel not in self.references:
                 raise self._refuse(f"{vpp:g} Vpp on channel {channel} is over max_vpp, {self.max_vpp:g}")
             if samples.shape != (self.fit_length(length),):
-                raise self._refuse(
-                    f"every channel needs {self.fit_length(length)} samples, not {samples.shape}"
-                )
+                raise self._refuse(f"every channel needs {self.fit_length(length)} samples, not {samples.shape}")
             if not np.all(np.abs(samples) <= 1):
                 raise self._refuse(f"samples on channel {channel} must be numbers from -1 to 1")
             codes[channel] = np.rint(samples * 127).astype(np.int8)

@@ -37,9 +37,7 @@ class Spectrum:
         first = np.searchsorted(self.wavelength_nm, centres_nm - width_nm / 2)
         last = np.searchsorted(self.wavelength_nm, centres_nm + width_nm / 2)
         means = [self.power_mw[a:b].mean() for a, b in zip(first, last, strict=True)]
-        spans = (
-            (self.wavelength_nm[last - 1] - self.wavelength_nm[first]) * (last - first) / (last - first - 1)
-        )
+        spans = (self.wavelength_nm[last - 1] - self.wavelength_nm[first]) * (last - first) / (last - first - 1)
         return np.asarray(np.array(means) * spans / self.resolution_nm)
 
 

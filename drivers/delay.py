@@ -47,12 +47,7 @@ class MDL002(_DelayLine):
     """Its frames end in `$`, and its replies have no terminator at all."""
 
     def __init__(
-        self,
-        link: str | StreamLink,
-        *,
-        travel_ps: float = 560.0,
-        name: str | None = None,
-        clock: Clock | None = None,
+        self, link: str | StreamLink, *, travel_ps: float = 560.0, name: str | None = None, clock: Clock | None = None
     ) -> None:
         self.link = SerialLink(link, 9600) if isinstance(link, str) else link
         super().__init__(self.link.address, name, clock)
@@ -89,9 +84,7 @@ class MDL002(_DelayLine):
             return
         allowed_s = 2 * distance_ps / _SPEED_PS_PER_S + 5
         self._command(f"_ABS_{delay_ps:.3f}$", allowed_s)  # OK may come on acceptance or on arrival
-        if not wait_until(
-            self.clock, lambda: abs(self.position_ps() - delay_ps) <= _ARRIVED_PS, allowed_s, 0.1
-        ):
+        if not wait_until(self.clock, lambda: abs(self.position_ps() - delay_ps) <= _ARRIVED_PS, allowed_s, 0.1):
             self._command("_STP_$")
             raise self._fault(f"it stopped at {self.position_ps():g} ps on its way to {delay_ps:g} ps")
 

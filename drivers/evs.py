@@ -43,9 +43,7 @@ class Evs(Instrument):
         self.max_total_mw, self.slew_v_per_s = max_total_mw, slew_v_per_s
         self._volts_per_code = gain * _REFERENCE_V / 65536
         if not 0 < max_volts <= gain * _REFERENCE_V:
-            raise self._refuse(
-                f"max_volts must be above 0 and at most {gain * _REFERENCE_V:g} with this gain"
-            )
+            raise self._refuse(f"max_volts must be above 0 and at most {gain * _REFERENCE_V:g} with this gain")
         self._max_code = min(int(max_volts / self._volts_per_code), 65535)
         self._framing = Framing(self.link)
         self._busy = threading.Lock()
@@ -68,9 +66,7 @@ class Evs(Instrument):
             raise self._refuse(f"it takes {self.outputs} voltages, not {volts.shape}")
         if not np.all(allowed := (volts >= 0) & (volts <= self.max_volts)):
             output = int(np.argmin(allowed))
-            raise self._refuse(
-                f"{volts[output]:g} V on output {output} is outside 0 to max_volts, {self.max_volts:g}"
-            )
+            raise self._refuse(f"{volts[output]:g} V on output {output} is outside 0 to max_volts, {self.max_volts:g}")
         if (total_mw := 1e3 * np.sum(volts**2) / self.load_ohms) > self.max_total_mw:
             raise self._refuse(f"{total_mw:.0f} mW in all is over max_total_mw, {self.max_total_mw:g}")
 

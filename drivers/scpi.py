@@ -18,9 +18,7 @@ class ScpiInstrument(Instrument):
     TERMINATOR = b"\n"
     timeout_s = 10.0
 
-    def __init__(
-        self, link: str | StreamLink, *, name: str | None = None, clock: Clock | None = None
-    ) -> None:
+    def __init__(self, link: str | StreamLink, *, name: str | None = None, clock: Clock | None = None) -> None:
         self.link = visa_link(link) if isinstance(link, str) else link
         super().__init__(self.link.address, name, clock)
         self.link.on_connect = self._greet

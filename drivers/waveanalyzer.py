@@ -21,12 +21,7 @@ class WaveAnalyzer(WebInstrument):
     """It sweeps all the time, so a reading is a matter of waiting for the right sweep."""
 
     def __init__(
-        self,
-        link: str | HttpLink,
-        *,
-        port: str = "Normal",
-        name: str | None = None,
-        clock: Clock | None = None,
+        self, link: str | HttpLink, *, port: str = "Normal", name: str | None = None, clock: Clock | None = None
     ) -> None:
         super().__init__(link, name, clock)
         if port not in ("Normal", "HighSens"):
@@ -40,9 +35,7 @@ class WaveAnalyzer(WebInstrument):
     def sweep(self, start_nm: float, stop_nm: float) -> Spectrum:
         """A sweep begun after this call."""
         if not 1526.9 <= start_nm < stop_nm <= 1568.3:
-            raise self._refuse(
-                f"a sweep must ascend within 1526.9 to 1568.3 nm, not {start_nm:g} to {stop_nm:g}"
-            )
+            raise self._refuse(f"a sweep must ascend within 1526.9 to 1568.3 nm, not {start_nm:g} to {stop_nm:g}")
         low, high = nm_to_thz(stop_nm) * 1e6, nm_to_thz(start_nm) * 1e6
         centre, span = round((low + high) / 2), round(high - low)
         if self._scan_mhz != (centre, span):
@@ -61,9 +54,7 @@ class WaveAnalyzer(WebInstrument):
             raise self._fault(f"it sent scan {scan_id}, which is not a fresh one")
         if max(abs(records["mhz"][-1] - low), abs(records["mhz"][0] - high)) > 1000:
             self._scan_mhz = None
-            raise self._fault(
-                "the sweep covers another range than the one requested; is another program using it?"
-            )
+            raise self._fault("the sweep covers another range than the one requested; is another program using it?")
         middle_nm = (start_nm + stop_nm) / 2
         resolution_nm = middle_nm * _RESOLUTION_MHZ / (nm_to_thz(middle_nm) * 1e6)
         return Spectrum(thz_to_nm(records["mhz"] * 1e-6), records["mw"].astype(float), resolution_nm)

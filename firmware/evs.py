@@ -12,7 +12,7 @@ _LOAD_ALL = b"\x30\x00\x00"
 
 
 def _checksum(body: bytes) -> bytes:
-    return ("%08X" % (crc32(body) & 0xFFFFFFFF)).encode()  # noqa: UP031
+    return ("%08X" % (crc32(body) & 0xFFFFFFFF)).encode()
 
 
 class Board:

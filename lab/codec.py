@@ -11,11 +11,7 @@ import numpy as np
 
 def _pack(value: object) -> object:
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return {
-            "$array": base64.b64encode(value.tobytes()).decode(),
-            "dtype": value.dtype.str,
-            "shape": value.shape,
-        }
+        return {"$array": base64.b64encode(value.tobytes()).decode(), "dtype": value.dtype.str, "shape": value.shape}
     if isinstance(value, np.generic):
         return value.item()
     raise TypeError(f"a {type(value).__name__} cannot be stored")

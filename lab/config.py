@@ -71,9 +71,7 @@ class LabConfig(Section):
                         f"({', '.join(fitting) or 'there is none'}), not {name}"
                     )
                 if name in taken:
-                    raise ValueError(
-                        f"{kind}.{role}: must have its own instrument, but {name} is {taken[name]}"
-                    )
+                    raise ValueError(f"{kind}.{role}: must have its own instrument, but {name} is {taken[name]}")
                 taken[name] = f"{kind}.{role}"
         if unused := [name for name in self.instruments if name not in taken]:
             raise ValueError(f"instruments.{unused[0]}: must have a role on a bench, or be removed")
@@ -81,9 +79,7 @@ class LabConfig(Section):
         for kind in self.benches:
             for name, address in self.addresses_of(kind).items():
                 if address != SIM and owners.setdefault(address.lower(), name) != name:
-                    raise ValueError(
-                        f"instruments.{name}.address: must differ from {owners[address.lower()]}'s"
-                    )
+                    raise ValueError(f"instruments.{name}.address: must differ from {owners[address.lower()]}'s")
 
     def _check_travel(self, radar: RadarConfig) -> None:
         for index, layer in enumerate(radar.layers):
@@ -108,9 +104,7 @@ def load_config(path: Path) -> LabConfig:
 def _follows_from_others(error: Any, failure: ValidationError) -> bool:
     """A list whose items were refused is also reported as too short."""
     depth = len(error["loc"])
-    return any(
-        len(other["loc"]) > depth and other["loc"][:depth] == error["loc"] for other in failure.errors()
-    )
+    return any(len(other["loc"]) > depth and other["loc"][:depth] == error["loc"] for other in failure.errors())
 
 
 def _explain(path: Path, lines: dict[str, int], error: Any) -> str:
@@ -121,9 +115,7 @@ def _explain(path: Path, lines: dict[str, int], error: Any) -> str:
         message = "is missing"
     elif error["type"] == "union_tag_invalid":
         location.append("driver")
-        message = f"must be one of {error['ctx']['expected_tags']}, not {error['ctx']['tag']}".replace(
-            "'", ""
-        )
+        message = f"must be one of {error['ctx']['expected_tags']}, not {error['ctx']['tag']}".replace("'", "")
     elif error["type"] == "union_tag_not_found":
         message = "must have a driver"
     elif isinstance(error["input"], str) and "password" not in location:
@@ -149,9 +141,7 @@ def _keys_at(location: list[str | int]) -> list[str]:
     if location[:1] == ["instruments"]:
         models = _models_in(InstrumentConfig)
         return next(
-            list(m.model_fields)
-            for m in models
-            if location[2] in get_args(m.model_fields["driver"].annotation)
+            list(m.model_fields) for m in models if location[2] in get_args(m.model_fields["driver"].annotation)
         )
     model: type[BaseModel] = LabConfig
     for part in location:

@@ -132,19 +132,13 @@ class RadarConfig(Section):
             raise ValueError("channels_nm must ascend by 0.5 nm or more, and fit within one chip.fsr_nm")
         for index, item in enumerate(self.inputs):
             if item.wavelength_nm not in self.channels_nm:
-                raise ValueError(
-                    f"inputs[{index}].wavelength_nm must be one of channels_nm, {self.channels_nm}"
-                )
+                raise ValueError(f"inputs[{index}].wavelength_nm must be one of channels_nm, {self.channels_nm}")
         for index, bank in enumerate(self.banks):
             if len(bank.evs_outputs) != len(self.channels_nm):
-                raise ValueError(
-                    f"banks[{index}].evs_outputs must have {len(self.channels_nm)}, one for each channel"
-                )
+                raise ValueError(f"banks[{index}].evs_outputs must have {len(self.channels_nm)}, one for each channel")
         _require_distinct("the inputs' wavelength_nm", (item.wavelength_nm for item in self.inputs))
         _require_distinct("the inputs' awg_channel", (item.awg_channel for item in self.inputs))
-        _require_distinct(
-            "the banks' evs_outputs", (output for bank in self.banks for output in bank.evs_outputs)
-        )
+        _require_distinct("the banks' evs_outputs", (output for bank in self.banks for output in bank.evs_outputs))
         if self.playback_vpp > (limit := self.wiring_states.playback.max_vpp):
             raise ValueError(f"playback_vpp must be at most wiring_states.playback.max_vpp, {limit:g}")
         if self.pulse.amplitude_vpp > (limit := self.wiring_states.antennas.max_vpp):
@@ -193,14 +187,10 @@ class FrequencyConfig(Section):
             _require_distinct(key, (round(mode, 3) for mode in modes))
             for mode in modes:
                 if round((mode - self.inputs_thz[0]) * 1e3) % self.spacing_ghz:
-                    raise ValueError(
-                        f"{key} must be whole steps of spacing_ghz from {self.inputs_thz[0]}, not {mode}"
-                    )
+                    raise ValueError(f"{key} must be whole steps of spacing_ghz from {self.inputs_thz[0]}, not {mode}")
         for index, layer in enumerate(self.layers):
             if layer.passband_ghz > self.spacing_ghz:
-                raise ValueError(
-                    f"layers[{index}].passband_ghz must be at most spacing_ghz, {self.spacing_ghz}"
-                )
+                raise ValueError(f"layers[{index}].passband_ghz must be at most spacing_ghz, {self.spacing_ghz}")
             if layer.drive_vpp > self.max_vpp:
                 raise ValueError(f"layers[{index}].drive_vpp must be at most max_vpp, {self.max_vpp:g}")
             if layer.awg_channel == self.reference.awg_channel:

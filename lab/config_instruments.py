@@ -21,9 +21,7 @@ def _like(pattern: str, examples: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-VisaAddress = Annotated[
-    str, _like(r"(TCPIP|GPIB|USB)\d*::\S+", "a VISA resource such as TCPIP0::host::hislip0::INSTR")
-]
+VisaAddress = Annotated[str, _like(r"(TCPIP|GPIB|USB)\d*::\S+", "a VISA resource such as TCPIP0::host::hislip0::INSTR")]
 SerialAddress = Annotated[
     str, _like(r"COM\d+|/\S+|(socket|rfc2217)://\S+", "a serial port such as COM3, or socket://host:port")
 ]
@@ -89,7 +87,5 @@ class ManualDelayConfig(Section):
     travel_ps: PositiveFloat
 
 
-LinkedConfig = (
-    AwgConfig | ScopeConfig | Aq6370Config | WaveAnalyzerConfig | WaveShaperConfig | EvsConfig | Mdl002Config
-)
+LinkedConfig = AwgConfig | ScopeConfig | Aq6370Config | WaveAnalyzerConfig | WaveShaperConfig | EvsConfig | Mdl002Config
 InstrumentConfig = Annotated[LinkedConfig | ManualDelayConfig, Field(discriminator="driver")]

@@ -22,9 +22,7 @@ class TwinControl:
 
     def true_weights(self, times_s: Sequence[float], sideband_ghz: float = 0.0) -> Array:
         """Hidden state, as (times, banks, channels). Procedures must not see it."""
-        return np.array(
-            self.call("/true_weights", times_s=list(times_s), sideband_ghz=sideband_ghz)["weights"]
-        )
+        return np.array(self.call("/true_weights", times_s=list(times_s), sideband_ghz=sideband_ghz)["weights"])
 
     def call(self, path: str, **request: Any) -> dict[str, Any]:
         status, reply = self.link.request("POST", path, json.dumps(request).encode())

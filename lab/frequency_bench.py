@@ -47,9 +47,7 @@ class FrequencyBench(Bench):
         powers_mw = spectrum.band_power_mw(thz_to_nm(self._modes_thz), spacing_nm / 2)
         gaps_mw = 2 * spectrum.band_power_mw(thz_to_nm(self._modes_thz + spacing_thz / 2), spacing_nm / 4)
         if not powers_mw.max() > 2 * abs(gaps_mw.min()):
-            raise InstrumentError(
-                f"{config.osa} sees no modes above its floor; check the laser and the fibres"
-            )
+            raise InstrumentError(f"{config.osa} sees no modes above its floor; check the laser and the fibres")
         return powers_mw[: len(config.classes_thz)]
 
     def _drive(self) -> None:
@@ -57,9 +55,7 @@ class FrequencyBench(Bench):
             return
         rate_hz, reference = self.awg.sample_rate_hz, self.config.reference
         phase = 2e9 * np.pi * np.arange(round(_TONE_PERIOD_S * rate_hz)) / rate_hz
-        tones = {
-            reference.awg_channel: Waveform(np.sin(reference.frequency_ghz * phase), reference.amplitude_vpp)
-        }
+        tones = {reference.awg_channel: Waveform(np.sin(reference.frequency_ghz * phase), reference.amplitude_vpp)}
         for layer in self.config.layers:
             tones[layer.awg_channel] = Waveform(np.sin(self.config.spacing_ghz * phase), layer.drive_vpp)
         self.awg.play(tones)

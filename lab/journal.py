@@ -52,9 +52,7 @@ class Watcher(Protocol):
 class Run:
     """A procedure takes its randomness from `rng`, and each measurement through `step`."""
 
-    def __init__(
-        self, folder: Path, facts: dict[str, Any], seed: int, clock: Clock, watcher: Watcher | None
-    ) -> None:
+    def __init__(self, folder: Path, facts: dict[str, Any], seed: int, clock: Clock, watcher: Watcher | None) -> None:
         started = datetime.now(UTC)
         self.id = f"{started:%Y%m%d-%H%M%S}-{started.microsecond // 1000:03d}{secrets.token_hex(1)}"
         self.path = folder / f"{self.id}.sqlite"
@@ -66,9 +64,7 @@ class Run:
         self._alive.acquire()
         self._db = sqlite3.connect(self.path, isolation_level=None)
         self._db.executescript(_SCHEMA)
-        self.note(
-            **facts, run=self.id, seed=seed, started=started.isoformat(timespec="seconds"), status="running"
-        )
+        self.note(**facts, run=self.id, seed=seed, started=started.isoformat(timespec="seconds"), status="running")
         self._db.execute("COMMIT")
 
     def stage(self, label: str, steps: int) -> None:
@@ -101,9 +97,7 @@ class Run:
         self._db.execute("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", row)
 
     def finish(self, result: Result) -> None:
-        self.note(
-            summary=result.summary, arrays=result.arrays, bench_seconds=self._elapsed_s(), status="finished"
-        )
+        self.note(summary=result.summary, arrays=result.arrays, bench_seconds=self._elapsed_s(), status="finished")
 
     def __enter__(self) -> Self:
         return self

@@ -1,7 +1,7 @@
 """A lab: its configuration, its benches and its stored runs."""
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -38,12 +38,7 @@ class Lab:
     """With `sim`, twins stand in for all instruments. `sim_seed` picks their chip and fibres."""
 
     def __init__(
-        self,
-        path: str | Path = "lab.yaml",
-        *,
-        sim: bool = False,
-        sim_seed: int = 0,
-        watcher: Watcher | None = None,
+        self, path: str | Path = "lab.yaml", *, sim: bool = False, sim_seed: int = 0, watcher: Watcher | None = None
     ) -> None:
         if sim_seed < 0:
             raise InputError(f"the twins' seed must be 0 or more, not {sim_seed}")
@@ -106,13 +101,14 @@ class Lab:
             finally:
                 bench.operator.observer = lambda request: None
 
-    def connect(self, kind: str) -> Station:
+    def connect(self, kind: str, roles: Collection[str] | None = None) -> Station:
         """Connect to what answers on one bench. Closing the station leaves its outputs as they are."""
         if kind not in self.config.benches:
             raise self._lacks(kind)
         in_process = self.sim or SIM in self.config.addresses_of(kind).values()
         twins = KeptTwins(self.config, kind, self.sim_seed, self.data_dir / "twins") if in_process else None
-        return Station(self.config, kind, twins)
+        filled = self.config.benches[kind].roles().items()
+        return Station(self.config, kind, twins, [name for role, (name, _) in filled if roles is None or role in roles])
 
     def _lacks(self, kind: str) -> InputError:
         return InputError(f"this needs the {kind} bench, and {self.path} has no `{kind}` section")

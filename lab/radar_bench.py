@@ -20,11 +20,7 @@ _WIRING = {
     "playback": "Connect the AWG to the modulators.",
     "spectrum": "Bias the modulators to pass their carriers; the AWG stays off.",
 }
-_LIGHT = {
-    "lasers": "the channel lasers alone",
-    "broadband": "the broadband source alone",
-    "both": "both sources",
-}
+_LIGHT = {"lasers": "the channel lasers alone", "broadband": "the broadband source alone", "both": "both sources"}
 
 
 class RadarBench(Bench):
@@ -40,9 +36,7 @@ class RadarBench(Bench):
         self.delay_lines: list[DelayLine] = [station.instruments[bank.delay_line] for bank in config.banks]
         self._outputs = np.array([bank.evs_outputs for bank in config.banks])
         if self._outputs.max() >= self.evs.outputs:
-            raise InputError(
-                f"radar.banks: evs_outputs must be below {self.evs.outputs}, the outputs of {config.evs}"
-            )
+            raise InputError(f"radar.banks: evs_outputs must be below {self.evs.outputs}, the outputs of {config.evs}")
         self._arranged: dict[str, dict[str, Any]] = {}
         self._playing: Mapping[int, Waveform] | None = None
         self._delays_ps: tuple[float, ...] | None = None
@@ -68,9 +62,7 @@ class RadarBench(Bench):
                 self.awg.max_vpp = getattr(self.config.wiring_states, state).max_vpp
 
     def modulate(self, sideband_ghz: float) -> None:
-        mode = (
-            "intensity" if sideband_ghz == 0 else "upper sideband" if sideband_ghz > 0 else "lower sideband"
-        )
+        mode = "intensity" if sideband_ghz == 0 else "upper sideband" if sideband_ghz > 0 else "lower sideband"
         self._arrange("modulation", f"Bias the modulators for {mode} modulation.", muted=True, mode=mode)
 
     def light(self, source: Literal["lasers", "broadband", "both"]) -> None:
@@ -81,12 +73,8 @@ class RadarBench(Bench):
 
     def place(self, target: str, angle_deg: float) -> None:
         """The transmitter is off while someone is in front of the antennas."""
-        what = (
-            "the reference reflector" if target == "reflector" else f"the letter {target} at {angle_deg:g}°"
-        )
-        self._arrange(
-            "target", f"Put {what} on the turntable.", muted=True, target=target, angle_deg=angle_deg
-        )
+        what = "the reference reflector" if target == "reflector" else f"the letter {target} at {angle_deg:g}°"
+        self._arrange("target", f"Put {what} on the turntable.", muted=True, target=target, angle_deg=angle_deg)
 
     def delay(self, positions_ps: Sequence[float]) -> None:
         if tuple(positions_ps) != self._delays_ps:
@@ -127,9 +115,7 @@ class RadarBench(Bench):
 
     def _by_output(self, volts: Array) -> Array:
         if np.shape(volts) != self._outputs.shape:
-            raise InputError(
-                f"heater voltages must have the shape {self._outputs.shape}, not {np.shape(volts)}"
-            )
+            raise InputError(f"heater voltages must have the shape {self._outputs.shape}, not {np.shape(volts)}")
         by_output = np.zeros(self.evs.outputs)
         by_output[self._outputs] = volts
         return by_output

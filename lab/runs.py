@@ -42,8 +42,8 @@ class StoredRun:
     @property
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return {key: self.facts[key] for key in ("run", "simulated", "bench_seconds")} | self.facts.get(
-            "summary", {}
+        return {key: self.facts[key] for key in ("run", "simulated", "bench_seconds")} | dict(
+            self.facts.get("summary", {})
         )
 
     @property
@@ -65,8 +65,7 @@ class StoredRun:
     def steps(self, name: str | None = None) -> Iterator[Step]:
         query = "SELECT bench_s, name, inputs, value FROM steps WHERE ?1 IS NULL OR name = ?1 ORDER BY number"
         return (
-            Step(time_s, kind, loads(inputs), loads(value))
-            for time_s, kind, inputs, value in self._rows(query, name)
+            Step(time_s, kind, loads(inputs), loads(value)) for time_s, kind, inputs, value in self._rows(query, name)
         )
 
     def step_count(self) -> int:
@@ -109,7 +108,5 @@ class Runs:
         if run == "last" and ids:
             run = ids[-1]
         if run not in ids:
-            raise InputError(
-                f"there is no run {run} in {self.folder}; `lightloop runs list` shows what there is"
-            )
+            raise InputError(f"there is no run {run} in {self.folder}; `lightloop runs list` shows what there is")
         return StoredRun(self.folder / f"{run}.sqlite")

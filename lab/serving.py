@@ -28,9 +28,6 @@ def serve_twins(lab: Lab, speed: float = 1.0) -> Iterator[dict[str, Any]]:
             stack.callback(WallClock().every(bench.TICK_S, bench.tick))
             for name, twin in bench.twins.items():
                 server = TwinServer()
-                instruments[name] = {
-                    "driver": lab.config.instruments[name].driver,
-                    "address": server.start(twin),
-                }
+                instruments[name] = {"driver": lab.config.instruments[name].driver, "address": server.start(twin)}
                 stack.callback(server.stop)
         yield {"instruments": instruments, "control": controls, "simulated": True}

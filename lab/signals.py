@@ -15,9 +15,7 @@ def _handling(numbers: list[int], handler: Callable[[int, object], None]) -> Ite
         yield
         return
     # One that is ignored, as under nohup, stays so.
-    previous = {
-        n: signal.signal(n, handler) for n in numbers if signal.getsignal(n) not in (signal.SIG_IGN, None)
-    }
+    previous = {n: signal.signal(n, handler) for n in numbers if signal.getsignal(n) not in (signal.SIG_IGN, None)}
     try:
         yield
     finally:

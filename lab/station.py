@@ -1,6 +1,6 @@
 """One bench's instruments, connected: real or twins, and made safe at the end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -34,7 +34,7 @@ _DRIVERS: dict[str, Callable[..., Instrument]] = {
 class Station:
     """Connects to all that answers, without changing any output. The rest are in `failures`."""
 
-    def __init__(self, config: LabConfig, kind: str, twins: KeptTwins | None) -> None:
+    def __init__(self, config: LabConfig, kind: str, twins: KeptTwins | None, names: Collection[str]) -> None:
         self._config, self._bench, self._twins = config, config.benches[kind], twins
         self.clock: Clock = twins.clock if twins else WallClock()
         self.operator = Operator()
@@ -42,9 +42,9 @@ class Station:
         self.instruments: dict[str, Any] = {}
         self.failures: dict[str, LightloopError] = {}
         self.held: set[str] = set()
-        for name, item in config.instruments_of(kind).items():
+        for name in names:
             try:
-                self.instruments[name] = self._connect(name, item)
+                self.instruments[name] = self._connect(name, config.instruments[name])
             except LightloopError as error:
                 self.failures[name] = error
         self._recognise_twins()
@@ -107,9 +107,7 @@ class Station:
             return
         for name, other in marks.items():
             if other is None or other[0] != mark[0]:
-                self.failures[name] = InstrumentError(
-                    f"{first} is a twin, and {name} is not on its simulated bench"
-                )
+                self.failures[name] = InstrumentError(f"{first} is a twin, and {name} is not on its simulated bench")
         if mark[2]:
             self.control = TwinControl(NetworkHttp(f"http://{HOST}:{mark[2]}", timeout_s=600))
             self.clock = ServedClock(self.control)

@@ -37,14 +37,10 @@ def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:6]
 
 
-def build_twins(
-    config: LabConfig, kind: str, seed: int, clock: TwinClock, control_port: int = 0
-) -> TwinBench:
+def build_twins(config: LabConfig, kind: str, seed: int, clock: TwinClock, control_port: int = 0) -> TwinBench:
     bench = config.benches[kind]
     made_of = _design(config, bench) if isinstance(bench, RadarConfig) else None
-    serial = (
-        f"SIM-{seed}-{_digest((made_of, getattr(config.simulation, kind).model_dump(exclude_defaults=True)))}"
-    )
+    serial = f"SIM-{seed}-{_digest((made_of, getattr(config.simulation, kind).model_dump(exclude_defaults=True)))}"
     serial += f"@{control_port}" if control_port else ""
     around = Surroundings(clock, Noise(seed), config.simulation.latencies, serial)
     physics, twins = (
@@ -71,9 +67,7 @@ def _radar(config: LabConfig, radar: RadarConfig, around: Surroundings) -> tuple
     wiring = RadarWiring(
         chip=_design(config, radar),
         heater_outputs=np.array([bank.evs_outputs for bank in radar.banks]),
-        driven_by={
-            channel: item.awg_channel for channel, item in zip(radar.driven, radar.inputs, strict=True)
-        },
+        driven_by={channel: item.awg_channel for channel, item in zip(radar.driven, radar.inputs, strict=True)},
         transmit_channel=radar.pulse.awg_channel,
         sync_channel=MARKER_CHANNEL,
         fixed_delays_ps=tuple(bank.fixed_delay_ps for bank in radar.banks),
@@ -94,9 +88,7 @@ def _radar(config: LabConfig, radar: RadarConfig, around: Surroundings) -> tuple
     return physics, twins
 
 
-def _frequency(
-    config: LabConfig, bench: FrequencyConfig, around: Surroundings
-) -> tuple[FrequencyPhysics, _Twins]:
+def _frequency(config: LabConfig, bench: FrequencyConfig, around: Surroundings) -> tuple[FrequencyPhysics, _Twins]:
     wiring = FrequencyWiring(
         mode_thz=bench.inputs_thz[0],
         spacing_ghz=bench.spacing_ghz,

@@ -46,9 +46,7 @@ def pulse_envelope(time_s: Array, bandwidth_hz: float) -> Array:
     return np.asarray(np.exp(-0.5 * (time_s / sigma_s) ** 2))
 
 
-def echo_power(
-    delays_s: Array, amplitudes: Array, time_s: Array, carrier_hz: float, bandwidth_hz: float
-) -> Array:
+def echo_power(delays_s: Array, amplitudes: Array, time_s: Array, carrier_hz: float, bandwidth_hz: float) -> Array:
     """Envelope power of sub-echoes that add with their RF phase."""
     phasors = amplitudes * np.exp(-2j * np.pi * carrier_hz * delays_s)
     return np.asarray(np.abs(pulse_envelope(time_s[:, None] - delays_s, bandwidth_hz) @ phasors) ** 2)

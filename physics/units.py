@@ -28,4 +28,5 @@ def sideband_nm(carrier_nm: Value, offset_ghz: float) -> Value:
 
 def from_db(level_db: Value) -> Value:
     """A power ratio from decibels, or mW from dBm."""
-    return 10.0 ** (level_db / 10)
+    ratio: Value = 10.0 ** (level_db / 10)
+    return ratio

@@ -53,8 +53,6 @@ class TwinBench(WebTwin):
             self.physics.operate(request["action"], request["values"])
             return {}
         if path == "/true_weights" and isinstance(self.physics, RadarPhysics):
-            weights = [
-                self.physics.true_weights(time_s, request["sideband_ghz"]) for time_s in request["times_s"]
-            ]
+            weights = [self.physics.true_weights(time_s, request["sideband_ghz"]) for time_s in request["times_s"]]
             return {"weights": [matrix.tolist() for matrix in weights]}
         raise ValueError(f"this bench has no {path}")

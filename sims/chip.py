@@ -40,10 +40,7 @@ class Chip:
             design.fsr_nm / linewidth_nm, rng.uniform(*settings.peak_drop, shape)
         )
         self._split_nm = linewidth_nm * rng.uniform(0, settings.splitting_linewidths, shape)
-        self._ripple_nm, self._ripple_phase = (
-            rng.uniform(0.7, 1.5, design.banks),
-            rng.uniform(0, 7, design.banks),
-        )
+        self._ripple_nm, self._ripple_phase = (rng.uniform(0.7, 1.5, design.banks), rng.uniform(0, 7, design.banks))
         self._envelope_nm = self._centre_nm + rng.uniform(-5, 5, design.banks)
 
         self._ohms = design.heater_ohms * (1 + noise.spread("ohms", settings.heater_spread, shape))
@@ -51,9 +48,7 @@ class Chip:
         efficiency = design.nm_per_mw * (1 + noise.spread("efficiency", settings.heater_spread, shape))
         bank, ring = np.indices(shape).reshape(2, -1)
         distance = np.hypot(_BANK_PITCH * (bank - bank[:, None]), ring - ring[:, None])
-        crosstalk = np.maximum(
-            settings.neighbour_crosstalk / np.maximum(distance, 1) ** 1.5, settings.least_crosstalk
-        )
+        crosstalk = np.maximum(settings.neighbour_crosstalk / np.maximum(distance, 1) ** 1.5, settings.least_crosstalk)
         crosstalk *= rng.uniform(1, 1.2, crosstalk.shape)
         np.fill_diagonal(crosstalk, 1)
         self._nm_per_mw = crosstalk * efficiency.ravel()
@@ -82,9 +77,7 @@ class Chip:
         phase = rings.round_trip_phase(wavelength_nm, modes_nm, self._group_length_nm)
         through, drop = rings.add_drop(phase, by_ring(self._coupling), by_ring(self._round_trip))
         _, dropped = rings.bank((through[0] + through[1]) / 2, (drop[0] + drop[1]) / 2)
-        ripple = np.sin(
-            2 * np.pi * wavelength_nm / self._ripple_nm[banks, None] + self._ripple_phase[banks, None]
-        )
+        ripple = np.sin(2 * np.pi * wavelength_nm / self._ripple_nm[banks, None] + self._ripple_phase[banks, None])
         envelope = ((wavelength_nm - self._envelope_nm[banks, None]) / 10) ** 2
         loss_db = self._settings.ripple_db * (1 + ripple) / 2 + self._settings.envelope_db_at_10_nm * envelope
         return np.asarray(dropped * from_db(-loss_db))

@@ -32,15 +32,11 @@ def _tone(signal: Signal | None) -> tuple[int, complex]:
         return 0, 0j
     spectrum = np.fft.rfft(signal.volts)
     line = 1 + int(np.abs(spectrum[1:]).argmax())
-    return round(line * signal.rate_hz / signal.volts.size * 1e-9), complex(
-        2 * spectrum[line] / signal.volts.size
-    )
+    return round(line * signal.rate_hz / signal.volts.size * 1e-9), complex(2 * spectrum[line] / signal.volts.size)
 
 
 class FrequencyPhysics(Twin):
-    def __init__(
-        self, wiring: FrequencyWiring, settings: FrequencyTwinSettings, surroundings: Surroundings
-    ) -> None:
+    def __init__(self, wiring: FrequencyWiring, settings: FrequencyTwinSettings, surroundings: Surroundings) -> None:
         self._wiring, self._settings = wiring, settings
         self._clock, noise = surroundings.clock, surroundings.noise
         self._noise = noise
@@ -80,9 +76,7 @@ class FrequencyPhysics(Twin):
             self._locks += 1
             self._relock()
         self._mixers = []
-        for channel, v_pi, harmonic in zip(
-            self._wiring.drive_channels, self._v_pi, self._harmonic, strict=True
-        ):
+        for channel, v_pi, harmonic in zip(self._wiring.drive_channels, self._v_pi, self._harmonic, strict=True):
             ghz, volts = _tone(outputs.get(channel))
             sidebands = modulators.phase_sidebands(np.pi * abs(volts) / v_pi, _ORDERS, harmonic)
             sine_phase = np.angle(volts) + np.pi / 2
@@ -91,24 +85,16 @@ class FrequencyPhysics(Twin):
     def spectrum_mw(self, time_s: float, wavelength_nm: Array, resolution_nm: float) -> Array:
         settings, rng = self._settings, self._noise.at("osa", time_s)
         axis_ghz = nm_to_thz(wavelength_nm) * 1e3
-        reach_ghz = sum(
-            _ORDERS * step + self._blur.size for _, step in self._mixers
-        )  # all that can mix into view
+        reach_ghz = sum(_ORDERS * step + self._blur.size for _, step in self._mixers)  # all that can mix into view
         grid_ghz = np.arange(int(axis_ghz[-1]) - reach_ghz, int(axis_ghz[0]) + reach_ghz)
-        cell = (
-            np.rint((grid_ghz - self._wiring.mode_thz * 1e3) / self._wiring.spacing_ghz).astype(int) % _CELLS
-        )
+        cell = np.rint((grid_ghz - self._wiring.mode_thz * 1e3) / self._wiring.spacing_ghz).astype(int) % _CELLS
 
         phases = self._path + self._drift.at(time_s) + rng.normal(0, settings.jitter_rad, self._path.shape)
         if not self._locked:
             phases = rng.uniform(0, 2 * np.pi, phases.shape)
         field = np.sqrt(_LASER_MW_PER_GHZ) * self._amplitude[cell]
-        for profiles, phasors, (sidebands, step) in zip(
-            self._profiles, np.exp(1j * phases), self._mixers, strict=True
-        ):
-            field = modulators.mix(
-                field * phasors[cell] * self._filter(profiles.at(time_s), grid_ghz), sidebands, step
-            )
+        for profiles, phasors, (sidebands, step) in zip(self._profiles, np.exp(1j * phases), self._mixers, strict=True):
+            field = modulators.mix(field * phasors[cell] * self._filter(profiles.at(time_s), grid_ghz), sidebands, step)
 
         loss = from_db(-settings.loss_db)
         level = np.maximum(self._gain * (1 + rng.normal(0, settings.mode_noise, _CELLS)), 0)
@@ -124,9 +110,7 @@ class FrequencyPhysics(Twin):
         if profile is None:
             return np.zeros(grid_ghz.size)
         rows = grid_ghz - profile.start_ghz
-        amplitude = profile.amplitude.take(rows, mode="clip") * (
-            (rows >= 0) & (rows < profile.amplitude.size)
-        )
+        amplitude = profile.amplitude.take(rows, mode="clip") * ((rows >= 0) & (rows < profile.amplitude.size))
         phase = profile.phase_rad.take(rows, mode="clip") % (2 * np.pi)
         amplitude *= from_db(-self._settings.phase_loss_db * phase / (4 * np.pi))
         phase += self._settings.phase_nonlinearity * 2 * np.pi * np.sin(phase / 2)

@@ -54,17 +54,11 @@ class RadarPhysics(Twin):
         banks, channels = wiring.heater_outputs.shape
         self._channel_power = 1 + noise.spread("lasers", settings.channel_power_spread, channels)
         self._bias = noise.spread("bias", settings.bias_spread_rad, channels)
-        self._gain_v = settings.full_signal_v * (
-            1 + noise.spread("detectors", settings.detector_spread, banks)
-        )
+        self._gain_v = settings.full_signal_v * (1 + noise.spread("detectors", settings.detector_spread, banks))
         self._dark_v = noise.spread("dark", settings.dark_spread_v, banks).sum()
-        self._loss_db_per_ps = (
-            settings.delay_loss_db / 560 * noise.stream("delay loss").choice([-1, 1], banks)
-        )
+        self._loss_db_per_ps = settings.delay_loss_db / 560 * noise.stream("delay loss").choice([-1, 1], banks)
         cables_ps = noise.stream("cables").uniform(30e3, 50e3)
-        self._path_ps = (
-            noise.spread("paths", settings.path_spread_ps, banks) + wiring.fixed_delays_ps + cables_ps
-        )
+        self._path_ps = noise.spread("paths", settings.path_spread_ps, banks) + wiring.fixed_delays_ps + cables_ps
         self.motors: dict[int, Callable[[], float]] = {}  # the position of each motorised line, by bank
         self._hands: dict[str, Any] = {  # all that the operator can change
             "wiring": "spectrum",
@@ -131,9 +125,7 @@ class RadarPhysics(Twin):
             lines_mw = _LASER_MW * self._channel_power * self.chip.transmission(time_s, lines_nm, bank)[0]
             lines_mw *= 1 + rng.normal(0, settings.level_noise, lines_nm.size)
             # A Gaussian whose equivalent width is the resolution.
-            power_mw += lines_mw @ np.exp(
-                -np.minimum(np.pi * ((true_nm - lines_nm[:, None]) / resolution_nm) ** 2, 50)
-            )
+            power_mw += lines_mw @ np.exp(-np.minimum(np.pi * ((true_nm - lines_nm[:, None]) / resolution_nm) ** 2, 50))
         fibre_db = self._noise.at("fibre", hands["moved_s"]).uniform(-1, 1) * settings.fibre_spread_db
         floor_mw = from_db(settings.noise_floor_dbm) * resolution_nm / 0.02
         return np.asarray(power_mw * from_db(fibre_db) + floor_mw * rng.normal(1, 1, true_nm.size))
@@ -141,17 +133,13 @@ class RadarPhysics(Twin):
     def triggers(self, source: str, level_v: float) -> bool:
         sync = self._awg.get(self._wiring.sync_channel)
         return (
-            sync is not None
-            and source == self._wiring.scope_trigger
-            and sync.volts.min() < level_v < sync.volts.max()
+            sync is not None and source == self._wiring.scope_trigger and sync.volts.min() < level_v < sync.volts.max()
         )
 
     def volts(self, channel: int, time_s: Array, bandwidth_hz: float, shots: int) -> Array:
         settings, now = self._settings, self._clock.now()
         rng = self._noise.at(f"detectors {channel}", now)
-        noise_v = rng.normal(
-            0, settings.detector_noise * settings.full_signal_v / math.sqrt(shots), time_s.size
-        )
+        noise_v = rng.normal(0, settings.detector_noise * settings.full_signal_v / math.sqrt(shots), time_s.size)
         if channel != self._wiring.scope_channel:
             return noise_v
         light = self._modulated = self._modulated or self._modulate()
@@ -159,17 +147,13 @@ class RadarPhysics(Twin):
         lines_ps = np.array([self.motors[bank]() if bank in self.motors else knob for bank, knob in knobs])
         gains_v = self._gain_v * from_db(self._loss_db_per_ps * (lines_ps - 280))
         weights = gains_v[:, None] * self.chip.transmission(now, light.wavelength_nm)
-        spectrum = signals.delay_and_sum(
-            light.spectra, light.frequency_hz, weights, (self._path_ps + lines_ps) * 1e-12
-        )
+        spectrum = signals.delay_and_sum(light.spectra, light.frequency_hz, weights, (self._path_ps + lines_ps) * 1e-12)
         spectrum *= signals.low_pass(light.frequency_hz, bandwidth_hz)
         # Averaging turns jitter into a blur, and leaves a little of it.
         jitter_s = settings.jitter_ps * 1e-12
         spectrum *= np.exp(-2 * (np.pi * light.frequency_hz * jitter_s) ** 2 * (1 - 1 / shots))
         index = (time_s + light.trigger_s + rng.normal(0, jitter_s / math.sqrt(shots))) * light.rate_hz
-        return np.asarray(
-            signals.sample(np.fft.irfft(spectrum), index, periodic=True) + self._dark_v + noise_v
-        )
+        return np.asarray(signals.sample(np.fft.irfft(spectrum), index, periodic=True) + self._dark_v + noise_v)
 
     def _modulate(self) -> _Modulated:
         settings, hands, carriers_nm = self._settings, self._hands, self.chip.channels_nm
@@ -203,9 +187,7 @@ class RadarPhysics(Twin):
         def played(channel: int) -> Array:
             spectrum = np.zeros(frequency_hz.size, complex)
             if channel in self._awg and self._awg[channel].volts.size == samples:
-                spectrum[: samples // 2] = (
-                    np.fft.rfft(self._awg[channel].volts)[: samples // 2] * points / samples
-                )
+                spectrum[: samples // 2] = np.fft.rfft(self._awg[channel].volts)[: samples // 2] * points / samples
             return np.asarray(spectrum * signals.low_pass(frequency_hz, _AWG_BANDWIDTH_HZ))
 
         drives = np.zeros((self.chip.channels_nm.size, frequency_hz.size), complex)

@@ -16,9 +16,7 @@ class Scene:
         self._settings, self._noise = settings, noise
         pairs = len(echoes.ANTENNA_ANGLES_DEG)
         self._gains = 10 ** (noise.spread("antennas", settings.antenna_spread_db, pairs) / 20)
-        self._sizes = dict(
-            zip(echoes.LETTERS, 1 + noise.spread("sizes", settings.size_spread, 4), strict=True)
-        )
+        self._sizes = dict(zip(echoes.LETTERS, 1 + noise.spread("sizes", settings.size_spread, 4), strict=True))
         self._clutter_s = noise.spread("clutter", 4e-9, (pairs, _CLUTTER_POINTS))
 
     def responses(self, target: str | None, angle_deg: float, placed_s: float, frequency_hz: Array) -> Array:

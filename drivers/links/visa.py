@@ -35,6 +35,8 @@ def _as_os_errors() -> Iterator[None]:
 class VisaLink(StreamLink):
     """These transports mark the end of a message themselves, so no read terminator is set."""
 
+    _resource: Any
+
     def __init__(self, address: str, library: str = "@py") -> None:
         super().__init__(address)
         self._library = library
@@ -48,8 +50,7 @@ class VisaLink(StreamLink):
         import pyvisa
 
         with _as_os_errors():
-            self._resource: Any = pyvisa.ResourceManager(self._library).open_resource(self.address)
-            self._resource.chunk_size = 1 << 20
+            self._resource = pyvisa.ResourceManager(self._library).open_resource(self.address, chunk_size=1 << 20)
             self._resource.clear()  # frees a blocked parser, and drops unread output
 
     def _disconnect(self) -> None:

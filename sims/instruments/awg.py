@@ -21,9 +21,7 @@ class _AwgTwin(ScpiTwin):
     DATA, MARKERS = _DATA, _MARKERS
 
     def __init__(self, surroundings: Surroundings, drive: Callable[[dict[int, Signal]], None]) -> None:
-        super().__init__(
-            surroundings, f"Keysight Technologies, {self.MODEL}, {surroundings.serial}, 4.0.0.0-2"
-        )
+        super().__init__(surroundings, f"Keysight Technologies, {self.MODEL}, {surroundings.serial}, 4.0.0.0-2")
         self._drive = drive
         self.on("*OPT?", lambda: "004")
         self.on(":SYSTem:ERRor[:NEXT]?", self.next_error_text)
@@ -106,9 +104,7 @@ class _AwgTwin(ScpiTwin):
             raise ScpiError(-222)
         return self._memory[channel]
 
-    def _define(
-        self, channel: int, segment: Argument, length: Argument, fill: Argument | None = None
-    ) -> None:
+    def _define(self, channel: int, segment: Argument, length: Argument, fill: Argument | None = None) -> None:
         self._stopped()
         if channel not in self.DATA[self.values["mode"]] or channel in self._memory:
             raise ScpiError(-221)
@@ -167,9 +163,7 @@ class M8195ATwin(_AwgTwin):
     def __init__(self, surroundings: Surroundings, drive: Callable[[dict[int, Signal]], None]) -> None:
         super().__init__(surroundings, drive)
         self.setting("[:SOURce]:FREQuency:RASTer", "rate", 64e9, lambda hz: number(hz, 53.76e9, 65e9))
-        self.setting(
-            ":TRACe#:MMODe", "source", "INT", lambda w: self._layout(choice(w, "INTernal", "EXTended"))
-        )
+        self.setting(":TRACe#:MMODe", "source", "INT", lambda w: self._layout(choice(w, "INTernal", "EXTended")))
         self.setting(
             ":INSTrument:MEMory:EXTended:RDIVider",
             "divider",
@@ -211,14 +205,9 @@ class M8194ATwin(_AwgTwin):
 
     def __init__(self, surroundings: Surroundings, drive: Callable[[dict[int, Signal]], None]) -> None:
         super().__init__(surroundings, drive)
+        self.setting("[:SOURce]:FREQuency:RANGe", "band", "LOW", lambda word: choice(word, "LOW", "MEDium", "HIGH"))
         self.setting(
-            "[:SOURce]:FREQuency:RANGe", "band", "LOW", lambda word: choice(word, "LOW", "MEDium", "HIGH")
-        )
-        self.setting(
-            "[:SOURce]:FREQuency:RASTer",
-            "rate",
-            96e9,
-            lambda hz: number(hz, *self._BANDS_HZ[self.values["band"]]),
+            "[:SOURce]:FREQuency:RASTer", "rate", 96e9, lambda hz: number(hz, *self._BANDS_HZ[self.values["band"]])
         )
         self.reset()
 

@@ -44,9 +44,7 @@ class InfiniiumTwin(ScpiTwin):
         self.setting(":ACQuire:AVERage", "averaging", 0, flag)
         self.setting(":ACQuire:AVERage:COUNt", "averages", 16, lambda count: round(_clamped(2, 65534, count)))
         self.setting(":TRIGger:MODE", "trigger", "EDGE", lambda word: choice(word, "EDGE"))
-        self.setting(
-            ":TRIGger:EDGE:SOURce", "source", "CHAN1", lambda w: choice(w, *_CHANNELS, "AUX", "LINE")
-        )
+        self.setting(":TRIGger:EDGE:SOURce", "source", "CHAN1", lambda w: choice(w, *_CHANNELS, "AUX", "LINE"))
         self.setting(":TRIGger:EDGE:SLOPe", "slope", "POS", lambda word: choice(word, "POSitive"))
         self.setting(":TRIGger:SWEep", "sweep", "AUTO", lambda word: choice(word, "AUTO", "TRIGgered"))
         self.on(":TRIGger:LEVel", lambda source, volts: self.store(self._level_key(source), number(volts)))
@@ -57,9 +55,7 @@ class InfiniiumTwin(ScpiTwin):
         self.on(":ADER?", self._read_done)
         self.setting(":WAVeform:SOURce", "download", "CHAN1", lambda word: choice(word, *_CHANNELS))
         self.setting(":WAVeform:FORMat", "format", "ASC", lambda word: choice(word, "ASCii", "BYTE", "WORD"))
-        self.setting(
-            ":WAVeform:BYTeorder", "order", "MSBF", lambda word: choice(word, "MSBFirst", "LSBFirst")
-        )
+        self.setting(":WAVeform:BYTeorder", "order", "MSBF", lambda word: choice(word, "MSBFirst", "LSBFirst"))
         self.setting(":WAVeform:STReaming", "streaming", 0, flag)
         self.setting(":WAVeform:SEGMented:ALL", "all_segments", 0, flag)
         self.setting(":WAVeform:VIEW", "view", "ALL", lambda word: choice(word, "ALL", "MAIN"))
@@ -126,11 +122,7 @@ class InfiniiumTwin(ScpiTwin):
         rng = self._noise.at("scope", self.clock.now())
         left_s = values["position"] - {"LEFT": 0, "CENT": 0.5, "RIGH": 1}[values["anchor"]] * values["span"]
         # The sample clock is not locked to the trigger, so the origin moves.
-        self._start_s, self._step_s, self._shots = (
-            left_s - rng.random() / rate_hz,
-            1 / (rate_hz * factor),
-            shots,
-        )
+        self._start_s, self._step_s, self._shots = (left_s - rng.random() / rate_hz, 1 / (rate_hz * factor), shots)
         time_s = self._start_s + self._step_s * np.arange(min(math.ceil(points) * factor, _MAX_POINTS))
         time_s += 0 if triggered else rng.uniform(0, 1e-3)
 

@@ -49,9 +49,7 @@ class WaveAnalyzerTwin(WebTwin):
         self._port = port
         self._began_s = self._around.clock.now()
         # 10 sweeps a second up to 200 GHz, falling to 4 over the whole band.
-        self._period_s = self._around.latencies.waveanalyzer_sweep_s * (
-            1 + 0.3e-6 * max(high_mhz - low_mhz - 2e5, 0)
-        )
+        self._period_s = self._around.latencies.waveanalyzer_sweep_s * (1 + 0.3e-6 * max(high_mhz - low_mhz - 2e5, 0))
 
     def _scan_id(self) -> int:
         """Finished sweeps since the last scan request; 0 means none yet."""

@@ -31,9 +31,7 @@ class _Refused(Exception):
 class WaveShaperTwin(WebTwin):
     """`shape(time_s, profile)` tells the bench what leaves `port`, and from when."""
 
-    def __init__(
-        self, surroundings: Surroundings, port: int, shape: Callable[[float, Profile], None]
-    ) -> None:
+    def __init__(self, surroundings: Surroundings, port: int, shape: Callable[[float, Profile], None]) -> None:
         self._around, self._port, self._shape = surroundings, port, shape
         self._rows = np.zeros((_STOP_GHZ - _START_GHZ, 3))  # attenuation, phase, port
 
@@ -46,9 +44,7 @@ class WaveShaperTwin(WebTwin):
             reply |= {"startfreq": _START_GHZ / 1e3, "stopfreq": _STOP_GHZ / 1e3}
         elif (method, path) == ("GET", "/waveshaper/getprofile"):
             rows = enumerate(self._rows.tolist(), _START_GHZ)
-            return 200, "".join(
-                f"{f / 1e3:.3f}\t{a:.3f}\t{p:.6f}\t{n:.0f}\n" for f, (a, p, n) in rows
-            ).encode()
+            return 200, "".join(f"{f / 1e3:.3f}\t{a:.3f}\t{p:.6f}\t{n:.0f}\n" for f, (a, p, n) in rows).encode()
         elif (method, path) == ("POST", "/waveshaper/loadprofile"):
             try:
                 self._load(body)

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := "$(CURDIR)/.venv/bin"
+SOURCE := app procedures calibration lab sims drivers firmware physics
+
+.PHONY: demo test lint types results
+
+demo: .venv/installed
+	$(BIN)/lightloop demo
+
+test: lint types
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy finds the namespace only through a folder of that name; `mypy -p lightloop` would check nothing.
+types: .venv/installed
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && cd "$$folder" && ln -s "$(CURDIR)" lightloop && \
+	$(BIN)/mypy --config-file lightloop/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" \
+		--explicit-package-bases $(addprefix lightloop/,$(SOURCE))
+
+results: .venv/installed
+	$(BIN)/python benchmarks/results.py
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@

@@ -1,0 +1,1 @@
+"""The command line, the functions behind it, and reports."""

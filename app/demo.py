@@ -1,0 +1,58 @@
+"""The whole job on the built-in benches."""
+
+import tempfile
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..lab import Lab, write_starter
+from ..lab.journal import Watcher
+from ..procedures.conv_stack import ConvLayer, ConvStack
+from ..procedures.radar import draw_scenes, simulate_echoes
+from . import jobs
+from .report import write_report
+from .wording import figure
+
+HEADINGS = ("Figure", "Simulated", "Paper")
+
+
+def run_demo(
+    folder: str | Path = "lightloop-demo", *, seed: int = 0, sim_seed: int = 0, watcher: Watcher | None = None
+) -> dict[str, Any]:
+    """Runs in a new lab inside `folder`, which keeps its runs and one report of them all."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    home = Path(tempfile.mkdtemp(prefix=f"{datetime.now():%Y%m%d-%H%M%S}-", dir=folder)).resolve()
+    lab = Lab(write_starter(home), sim_seed=sim_seed, watcher=watcher)
+
+    runs = {"calibration": jobs.calibrate_rings(lab, method="curves", seed=seed)}
+    rng = np.random.default_rng(seed)
+    runs["weights"] = jobs.set_weights(lab, rng.random(lab.radar_config.shape), seed=seed)
+    runs["rings"] = jobs.verify_weights(lab, seed=seed)
+    runs["radar"] = jobs.run_radar(lab, seed=seed)
+    model = ConvStack([ConvLayer(**layer) for layer in runs["radar"].facts["model"]["layers"]])
+    echoes = simulate_echoes(lab.radar_config, *draw_scenes(rng, 2))
+    runs["acquire"] = jobs.acquire(lab, model, echoes, seed=seed)
+    runs["training"] = jobs.train(lab, "iris", method="paper", seed=seed)
+
+    result: dict[str, Any] = {name: run.summary for name, run in runs.items()}
+    shown = [runs[name] for name in ("calibration", "rings", "acquire", "radar", "training")]
+    report = write_report(shown, home / "report.html", "lightloop demo", [HEADINGS, *beside_the_papers(result)])
+    return result | {"simulated": True, "report": str(report)}
+
+
+def beside_the_papers(result: dict[str, Any]) -> list[tuple[str, str, str]]:
+    rows = [
+        ("Ring calibration: settings", "calibration", "settings", "not given"),
+        ("Weight accuracy, bits", "rings", "true_accuracy_bits", "not given"),
+        ("Feature maps: NRMSE", "acquire", "nrmse", "not given"),
+        ("Radar: pretraining", "radar", "accuracy_pretraining", "99.5 %"),
+        ("Radar: before transfer", "radar", "accuracy_before", "under 25 %"),
+        ("Radar: after transfer", "radar", "accuracy_after", "97.5 %"),
+        ("Radar: captures", "radar", "captures", "7,680"),
+        ("Iris: in situ", "training", "test_accuracy", "91.7 %, best of 20"),
+        ("Iris: linear classifier", "training", "linear_accuracy", "95.6 %"),
+        ("Iris: readings", "training", "readings", "4,800"),
+    ]
+    return [(label, figure(key, result[part][key]), paper) for label, part, key, paper in rows]

@@ -1,0 +1,132 @@
+"""Each command that makes a run, as a function: open the bench, record the procedure, score it."""
+
+from typing import Any
+
+import numpy as np
+
+from ..calibration import Calibrations, RingCurves, score_weights
+from ..calibration.curves import check_weights
+from ..drivers.errors import InputError
+from ..lab import Lab, RadarBench, StoredRun
+from ..physics.units import Array
+from ..procedures.acquire import acquire_inputs
+from ..procedures.conv_stack import ConvStack
+from ..procedures.datasets import TEST_PER_CLASS, load_dataset
+from ..procedures.radar import check_bench, recognise_targets
+from ..procedures.rings import measure_curves
+from ..procedures.train import check_task, train_by_paper
+from ..procedures.weights import apply_weights, check_random_weights
+
+_HARDWARE_TEST_PER_CLASS = 100
+
+
+def _require(name: str, value: int, low: int, high: int) -> None:
+    if not low <= value <= high:
+        raise InputError(f"{name} must be from {low} to {high:,}, not {value}")
+
+
+def _require_method(method: str, known: str) -> None:
+    if method != known:
+        raise InputError(f"the method must be {known}, not {method}")
+
+
+def _calibration(lab: Lab, bench: RadarBench) -> tuple[str, RingCurves]:
+    return Calibrations(lab.data_dir).latest(bench.fingerprint())
+
+
+def calibrate_rings(lab: Lab, *, method: str = "curves", seed: int = 0) -> StoredRun:
+    """Measure and store the map from weights to voltages."""
+    _require_method(method, "curves")
+    with lab.radar() as bench, lab.record(bench, "calibrate rings", seed, method=method) as run:
+        curves, result = measure_curves(run, bench)
+        result.summary["calibration"] = str(Calibrations(lab.data_dir).save(run.id, bench.fingerprint(), curves))
+        run.finish(result)
+    return StoredRun(run.path)
+
+
+def set_weights(
+    lab: Lab, weights: Any, *, parked: Any = None, layer: int | None = None, hold: bool = False, seed: int = 0
+) -> StoredRun:
+    """Apply weights from 0 to 1, as (banks, rings), at the carriers or at a layer's sideband.
+
+    Rings marked in `parked` go off every channel. The heaters stay on afterwards only with `hold`.
+    """
+    config = lab.radar_config
+    weights = np.asarray(weights, float)
+    parked = np.zeros(weights.shape, bool) if parked is None else np.asarray(parked, bool)
+    check_weights(weights, parked, config.shape)
+    if layer is not None:
+        _require("the layer", layer, 0, len(config.layers) - 1)
+    sideband_ghz = 0.0 if layer is None else config.layers[layer].sideband_ghz
+    with lab.radar() as bench:
+        made_by, curves = _calibration(lab, bench)
+        inputs = {"weights": weights, "parked": parked, "layer": layer, "hold": hold, "calibration": made_by}
+        with lab.record(bench, "weights set", seed, **inputs) as run:
+            result = apply_weights(run, bench, curves, weights, parked, sideband_ghz)
+            result.summary["held"] = hold
+            run.finish(result)
+        if hold:
+            bench.hold()
+    return StoredRun(run.path)
+
+
+def verify_weights(lab: Lab, *, vectors: int = 200, seed: int = 0) -> StoredRun:
+    """Score random weights on the OSA and, on twins, against the hidden truth."""
+    _require("vectors", vectors, 1, 2000)
+    with lab.radar() as bench:
+        made_by, curves = _calibration(lab, bench)
+        with lab.record(bench, "weights verify", seed, vectors=vectors, calibration=made_by) as run:
+            result = check_random_weights(run, bench, curves, vectors)
+            if bench.twin:
+                (dims, weights), (_, times_s) = result.arrays["commanded"], result.arrays["handed_over_s"]
+                by_bank = [bench.twin.true_weights(times.tolist())[:, bank] for bank, times in enumerate(times_s.T)]
+                score = score_weights(curves.commanded(weights), np.stack(by_bank, axis=1), curves.zero, curves.span)
+                result.summary["true_accuracy_bits"] = score.bits
+                result.arrays["true_weights"] = (dims, score.weights)
+            run.finish(result)
+    return StoredRun(run.path)
+
+
+def acquire(lab: Lab, model: ConvStack, inputs: Array, *, seed: int = 0) -> StoredRun:
+    """Run inputs, as (inputs, channels, samples), through the model on the chip."""
+    inputs = model.check_inputs(inputs)
+    with lab.radar() as bench:
+        made_by, curves = _calibration(lab, bench)
+        with lab.record(bench, "acquire", seed, model=model.as_json(), values=inputs, calibration=made_by) as run:
+            run.finish(acquire_inputs(run, bench, curves, model, inputs))
+    return StoredRun(run.path)
+
+
+def run_radar(lab: Lab, *, scenes: int = 80, seed: int = 0) -> StoredRun:
+    """Pretrain, acquire this many scenes of each target, retrain the classifier and validate it."""
+    _require("scenes", scenes, 1, 10_000)
+    check_bench(lab.radar_config)
+    with lab.radar() as bench:
+        made_by, curves = _calibration(lab, bench)
+        with lab.record(bench, "radar run", seed, scenes=scenes, calibration=made_by) as run:
+            run.finish(recognise_targets(run, bench, curves, scenes))
+    return StoredRun(run.path)
+
+
+def train(
+    lab: Lab,
+    dataset: str = "iris",
+    *,
+    method: str = "paper",
+    iterations: int = 25,
+    test_rows: int | None = None,
+    seed: int = 0,
+) -> StoredRun:
+    """Train the frequency circuit in situ. The test has 3,000 rows on twins and 300 on hardware."""
+    _require_method(method, "paper")
+    _require("iterations", iterations, 1, 10_000)
+    _require("the seed", seed, 0, 2**63)
+    data = load_dataset(dataset, np.random.default_rng([seed, 1]))
+    with lab.frequency() as bench:
+        if test_rows is None:
+            test_rows = len(data.classes) * (TEST_PER_CLASS if bench.simulated else _HARDWARE_TEST_PER_CLASS)
+        check_task(bench.config, data, test_rows)
+        inputs = {"dataset": dataset, "method": method, "iterations": iterations, "test_rows": test_rows}
+        with lab.record(bench, "train", seed, **inputs) as run:
+            run.finish(train_by_paper(run, bench, data, iterations, test_rows))
+    return StoredRun(run.path)

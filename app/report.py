@@ -1,0 +1,62 @@
+"""Stored runs as one HTML file that needs nothing else."""
+
+import base64
+import io
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+
+from ..lab import StoredRun
+from ..lab.codec import write_whole
+from .plots import PLOTS
+from .wording import figures
+
+_SIMULATED = '<p class="simulated"><b>Simulated.</b> These figures come from twins, not from hardware.</p>'
+
+
+def write_report(
+    runs: Sequence[StoredRun], path: Path, title: str = "lightloop report", overview: Sequence[Sequence[str]] = ()
+) -> Path:
+    """`overview` is a table to put first, its headings included."""
+    style = Path(__file__).with_name("report.css").read_text(encoding="utf-8")
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escape(title)}</title><style>{style}</style><h1>{escape(title)}</h1>",
+        _SIMULATED if any(run.facts["simulated"] for run in runs) else "",
+        _table(overview[1:], overview[0]) if overview else "",
+        *map(_section, runs),
+        "</html>",
+    ]
+    write_whole(path, "\n".join(parts))
+    return path
+
+
+def _table(rows: Iterable[Sequence[str]], headings: Sequence[str] = ()) -> str:
+    def line(cells: Sequence[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    return (
+        "<table>" + (line(headings, "th") if headings else "") + "".join(line(row, "td") for row in rows) + "</table>"
+    )
+
+
+def _section(run: StoredRun) -> str:
+    facts = run.facts
+    parts = [f"<h2>{escape(facts['procedure'])}{' (simulated)' if facts['simulated'] else ''}</h2>"]
+    if facts["status"] != "finished":
+        state = f"This run is {facts['status']}, with {run.step_count():,} steps stored. {facts.get('error', '')}"
+        parts.append(f"<p><b>{escape(state)}</b></p>")
+    elif facts["procedure"] in PLOTS:
+        for caption, figure in PLOTS[facts["procedure"]](run):
+            image = io.BytesIO()
+            figure.savefig(image, format="png", dpi=130, metadata={"Software": None})
+            source = "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+            text = escape(caption)
+            parts.append(f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>')
+    software = ", ".join(f"{name} {version}" for name, version in facts["software"].items())
+    origin = [("started", facts["started"]), ("seed", str(facts["seed"])), ("software", software)]
+    origin += [(name, " ".join(identity.values())) for name, identity in facts["instruments"].items()]
+    parts.append(_table(figures(run.summary)))
+    parts.append(f"<details><summary>How this run was made</summary>{_table(origin)}</details>")
+    return "\n".join(parts)

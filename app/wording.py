@@ -1,0 +1,30 @@
+"""Figures as people read them, on the terminal and in reports."""
+
+from typing import Any
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+def figure(key: str, value: Any) -> str:
+    if isinstance(value, list):
+        rows = any(isinstance(item, list) for item in value)
+        return ("\n" if rows else ", ").join(figure(key, item) for item in value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value is None:
+        return "undefined"
+    if key.endswith("seconds"):
+        return duration(value)
+    if key.endswith("bits"):
+        return f"{value:.2f}"
+    if "accuracy" in key or "nrmse" in key:
+        return f"{100 * value:.1f} %"
+    return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def figures(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    return [(key, figure(key, value)) for key, value in summary.items()]

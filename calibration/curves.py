@@ -1,0 +1,89 @@
+"""The map from weights to voltages by one transmission-voltage curve for each ring."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..drivers.errors import InputError
+from ..physics.units import Array, sideband_nm
+from .errors import CalibrationError
+
+# Weights 0 and 1, as shares of the bank's weakest peak. Further out, the curves are too flat to invert.
+_LEAST_ZERO, _FULL = 0.15, 0.9
+
+
+def falling_flank(volts: Array, transmission: Array) -> tuple[Array, Array]:
+    """Ascending transmission and its drive in V², from the far end of a curve back to its peak."""
+    peak = int(transmission.argmax())
+    return np.minimum.accumulate(transmission[peak:])[::-1], volts[peak:][::-1] ** 2
+
+
+@dataclass(frozen=True)
+class RingCurves:
+    """Arrays lead with (banks, rings). Transmission is relative to the bank's weakest peak.
+
+    A curve starts before the ring's resonance meets its channel, and ends where the ring is parked,
+    half way to the next channel.
+    """
+
+    channels_nm: Array
+    volts: Array
+    transmission: Array
+    full_scale_mw: Array  # each channel's reading at a transmission of 1
+    nm_per_v2: Array
+    parking_v2: Array  # (banks, rings, banks, rings): the drive that the first gains when the second parks
+
+    def __post_init__(self) -> None:
+        for bank, ring in np.argwhere(self.transmission.argmax(axis=-1) == 0):
+            raise CalibrationError(f"bank {bank}, ring {ring}: its curve missed the peak; has the chip drifted?")
+        for bank, ring in np.argwhere(self.transmission.min(axis=-1) > 0.4):
+            raise CalibrationError(f"bank {bank}, ring {ring}: its channel stays bright when the ring is parked")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.nm_per_v2.shape)
+
+    @property
+    def offset_volts(self) -> Array:
+        """The voltage that puts each ring on its channel."""
+        return np.take_along_axis(self.volts, self.transmission.argmax(axis=-1)[..., None], -1)[..., 0]
+
+    @cached_property
+    def zero(self) -> Array:
+        """What each bank still passes at weight 0. It is one level for all rings, so that it subtracts out."""
+        return np.asarray(np.maximum(_LEAST_ZERO, 1.3 * self.transmission.min(axis=-1).max(axis=-1)))
+
+    @property
+    def span(self) -> Array:
+        return _FULL - self.zero
+
+    def commanded(self, weights: Array) -> Array:
+        """The transmission that these weights stand for."""
+        return np.asarray(self.zero[:, None] + weights * self.span[:, None])
+
+    def to_volts(self, weights: Array, parked: Array | None = None, sideband_ghz: float = 0.0) -> Array:
+        """Voltages for weights from 0 to 1, which act on the light `sideband_ghz` above each carrier."""
+        parked = np.zeros(self.shape, bool) if parked is None else parked
+        check_weights(weights, parked, self.shape)
+        targets, drive_v2 = self.commanded(weights), np.zeros(self.shape)
+        for ring, flank in self._flanks.items():
+            drive_v2[ring] = np.interp(targets[ring], *flank)
+        drive_v2 += (sideband_nm(self.channels_nm, sideband_ghz) - self.channels_nm) / self.nm_per_v2
+        drive_v2 -= self.parking_v2[:, :, parked].sum(axis=-1)
+        drive_v2[parked] = self.volts[parked, -1] ** 2
+        for bank, index in np.argwhere(drive_v2 < 0):
+            raise CalibrationError(f"bank {bank}, ring {index} would have to be cooled for this weight and sideband")
+        return np.sqrt(drive_v2)
+
+    @cached_property
+    def _flanks(self) -> dict[tuple[int, ...], tuple[Array, Array]]:
+        return {ring: falling_flank(self.volts[ring], self.transmission[ring]) for ring in np.ndindex(self.shape)}
+
+
+def check_weights(weights: Array, parked: Array, shape: tuple[int, ...]) -> None:
+    if weights.shape != shape or parked.shape != shape:
+        found = " by ".join(map(str, weights.shape if weights.shape != shape else parked.shape))
+        raise InputError(f"weights must be {shape[0]} rows (banks) by {shape[1]} columns (rings), not {found}")
+    for bank, ring in np.argwhere(~((weights >= 0) & (weights <= 1) | parked)):
+        raise InputError(f"bank {bank}, ring {ring}: a weight must be from 0 to 1, not {weights[bank, ring]:g}")

@@ -1,0 +1,144 @@
+"""A stack of strided 1-D convolutions, with ReLU between them: its file, and its digital result."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ..drivers.errors import InputError
+from ..lab.codec import write_whole
+from ..physics.units import Array
+
+if TYPE_CHECKING:
+    import torch
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 10_000_000
+
+
+def _numbers(values: object, what: str) -> Array:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{what} must have rows of equal length") from None
+    if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
+        raise InputError(f"{what} must be finite real numbers")
+    return array.astype(float)
+
+
+@dataclass(frozen=True, init=False)
+class ConvLayer:
+    """As in `torch.nn.Conv1d`: `weight` is (outputs, inputs, taps), and padding is with zeros."""
+
+    weight: Array
+    bias: Array
+    stride: int
+    padding: int
+
+    def __init__(self, weight: object, bias: object = None, stride: int = 1, padding: int = 0) -> None:
+        kernels = _numbers(weight, "weight")
+        if kernels.ndim != 3 or not kernels.size:
+            raise InputError(f"weight must have the shape (outputs, inputs, taps), not {kernels.shape}")
+        offsets = np.zeros(len(kernels)) if bias is None else _numbers(bias, "bias")
+        if offsets.shape != (len(kernels),):
+            raise InputError(f"bias must have one number for each of the {len(kernels)} outputs")
+        if type(stride) is not int or type(padding) is not int or stride < 1 or not 0 <= padding <= 10_000:
+            raise InputError("stride must be a whole number from 1, and padding one from 0 to 10,000")
+        vars(self).update(weight=kernels, bias=offsets, stride=stride, padding=padding)
+
+    def pad(self, inputs: Array) -> Array:
+        return np.pad(inputs, [(0, 0)] * (inputs.ndim - 1) + [(self.padding, self.padding)])
+
+    def output_samples(self, samples: int) -> int:
+        return int((samples + 2 * self.padding - self.weight.shape[2]) // self.stride + 1)
+
+    def digital(self, inputs: Array) -> Array:
+        windows = np.lib.stride_tricks.sliding_window_view(self.pad(inputs), self.weight.shape[2], axis=-1)
+        return np.asarray(np.einsum("nitk,oik->not", windows[:, :, :: self.stride], self.weight) + self.bias[:, None])
+
+
+class ConvStack:
+    def __init__(self, layers: Sequence[ConvLayer]) -> None:
+        self.layers = tuple(layers)
+        if not self.layers:
+            raise InputError("a model needs at least one layer")
+        for index in range(1, len(layers)):
+            given, taken = layers[index - 1].weight.shape[0], layers[index].weight.shape[1]
+            if given != taken:
+                raise InputError(f"layer {index} takes {taken} channels, but layer {index - 1} gives {given}")
+
+    @classmethod
+    def from_torch(cls, network: "torch.nn.Sequential") -> Self:
+        """From `Conv1d`s with a `ReLU` between each two, and none after the last."""
+        from torch import nn
+
+        layers = []
+        for index, module in enumerate(network):
+            if not isinstance(module, nn.ReLU if index % 2 else nn.Conv1d) or len(network) % 2 == 0:
+                raise InputError("the network must alternate Conv1d and ReLU, and end with a Conv1d")
+            if isinstance(module, nn.Conv1d):
+                plain = (module.dilation, module.groups, module.padding_mode) == ((1,), 1, "zeros")
+                if not plain or isinstance(module.padding, str):
+                    raise InputError(
+                        f"module {index} must have no dilation or groups, and a number of zeros as padding"
+                    )
+                bias = None if module.bias is None else module.bias.numpy(force=True)
+                layers.append(ConvLayer(module.weight.numpy(force=True), bias, module.stride[0], module.padding[0]))
+        return cls(layers)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        if Path(path).stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes")
+        try:
+            stored = json.loads(Path(path).read_bytes())
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path} is not a JSON model ({error}); ConvStack.save writes one") from None
+        if (
+            not isinstance(stored, dict)
+            or stored.get("version") != FORMAT_VERSION
+            or not isinstance(stored.get("layers"), list)
+        ):
+            raise InputError(f'{path} must have "version": {FORMAT_VERSION} and a list of "layers"')
+        layers = []
+        for index, layer in enumerate(stored["layers"]):
+            if not isinstance(layer, dict) or not {"weight"} <= set(layer) <= {"weight", "bias", "stride", "padding"}:
+                raise InputError(f"{path}, layer {index}: it needs weight, and may have bias, stride and padding")
+            try:
+                layers.append(ConvLayer(**layer))
+            except InputError as error:
+                raise InputError(f"{path}, layer {index}: {error}") from None
+        return cls(layers)
+
+    def save(self, path: str | Path) -> None:
+        write_whole(Path(path), json.dumps(self.as_json()))
+
+    def as_json(self) -> dict[str, Any]:
+        layers = [
+            {"weight": item.weight.tolist(), "bias": item.bias.tolist(), "stride": item.stride, "padding": item.padding}
+            for item in self.layers
+        ]
+        return {"version": FORMAT_VERSION, "layers": layers}
+
+    def check_inputs(self, inputs: object) -> Array:
+        """The inputs as (inputs, channels, samples), if every layer can take them."""
+        array = _numbers(inputs, "the inputs")
+        array = array[None] if array.ndim == 2 else array
+        channels = self.layers[0].weight.shape[1]
+        if array.ndim != 3 or array.shape[1] != channels or not array.size:
+            raise InputError(f"the inputs must have the shape (inputs, {channels}, samples), not {array.shape}")
+        samples = array.shape[2]
+        for index, layer in enumerate(self.layers):
+            if (samples := layer.output_samples(samples)) < 1:
+                raise InputError(f"inputs of {array.shape[2]} samples are too short for layer {index}")
+        return array
+
+    def digital(self, inputs: Array) -> list[Array]:
+        """Each layer's output, before its ReLU."""
+        outputs = [self.layers[0].digital(inputs)]
+        for layer in self.layers[1:]:
+            outputs.append(layer.digital(np.maximum(outputs[-1], 0)))
+        return outputs

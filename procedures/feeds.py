@@ -1,0 +1,120 @@
+"""What a layer's inputs come from: the AWG's playback, or the antennas."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..drivers.data import Waveform
+from ..lab import RadarBench
+from ..lab.config_benches import ChipLayer
+from ..physics.echoes import pulse_envelope
+from ..physics.units import Array
+
+QUIET_S = 4e-9  # with no signal, before the first sample of every input
+
+
+@dataclass(frozen=True)
+class Stimulus:
+    """`present` puts a signal on the chip's inputs; it stands for `offset + scale * signal`."""
+
+    present: Callable[[], None]
+    scale: float = 1.0
+    offset: float = 0.0
+
+
+class Feed(Protocol):
+    count: int  # of inputs
+    samples: int  # in each, with padding
+    period_s: float
+    pulse_index: float  # the sample at which the test pulse arrives
+
+    def test_pulse(self) -> Stimulus:
+        """One sample of height `1 / scale`, on every input at once."""
+
+    def stimuli(self, index: int) -> Iterator[Stimulus]:
+        """One input, in as many groups of channels as the chip needs."""
+
+
+def loop_samples(bench: RadarBench, setting: ChipLayer, samples: int) -> int:
+    """The AWG samples that hold an input, the taps' spread and the quiet time. Raises if too many."""
+    duration_s = (samples + 2 * len(bench.config.banks)) * setting.tap_spacing_ps * 1e-12 + 2 * QUIET_S
+    return bench.awg.fit_length(int(duration_s * bench.awg.sample_rate_hz))
+
+
+class Playback:
+    """Stored inputs, as (inputs, channels, samples), each scaled to fill the modulators' range."""
+
+    pulse_index = 0.0
+    _EDGE = 0.75  # of a sample's time; sharper edges ring, and softer ones blur
+    _PULSE_HEIGHT = 0.6  # a gain measured here splits the error of the modulators' curvature
+
+    def __init__(self, bench: RadarBench, setting: ChipLayer, inputs: Array) -> None:
+        self._bench, self._setting, self._inputs = bench, setting, inputs
+        self.count, _, self.samples = inputs.shape
+        self._time_s = np.arange(loop_samples(bench, setting, self.samples)) / bench.awg.sample_rate_hz
+        self.period_s = self._time_s.size / bench.awg.sample_rate_hz
+
+    def test_pulse(self) -> Stimulus:
+        pulse = np.full((len(self._bench.config.inputs), 1), self._PULSE_HEIGHT)
+        return Stimulus(self._player(pulse), 1 / self._PULSE_HEIGHT)
+
+    def stimuli(self, index: int) -> Iterator[Stimulus]:
+        width = len(self._bench.config.inputs)
+        for first in range(0, self._inputs.shape[1], width):
+            group = self._inputs[index, first : first + width]
+            offset = min(float(group.min()), 0.0)  # light has no sign
+            scale = float(group.max()) - offset
+            yield Stimulus(self._player((group - offset) / (scale or 1)), scale, offset)
+
+    def _player(self, levels: Array) -> Callable[[], None]:
+        bench, setting = self._bench, self._setting
+        if setting.sideband_ghz:
+            levels = np.sqrt(levels)  # a detector gives a sideband's power
+        # Each sample is flat in its middle, and blends smoothly into the next over the rest.
+        index, phase = np.divmod(self._time_s / (setting.tap_spacing_ps * 1e-12), 1)
+        blend = np.sin(np.pi / 2 * np.clip((phase - 0.5) / self._EDGE + 0.5, 0, 1)) ** 2
+        before = np.minimum(index.astype(int), levels.shape[1] + 1)
+        padded = np.pad(levels, [(0, len(bench.config.inputs) - len(levels)), (1, 2)])
+        shapes = padded[:, before] * (1 - blend) + padded[:, before + 1] * blend
+        shapes = np.clip(shapes, 0, 1) * np.cos(2e9 * np.pi * setting.sideband_ghz * self._time_s)
+        inputs = zip(bench.config.inputs, shapes, strict=True)
+        waveforms = {item.awg_channel: Waveform(shape, bench.config.playback_vpp) for item, shape in inputs}
+
+        def present() -> None:
+            bench.wire("playback")
+            bench.modulate(setting.sideband_ghz)
+            bench.play(waveforms)
+
+        return present
+
+
+class Antennas:
+    """Live echoes of scenes, each a letter and its angle, in units of the reference reflector's echo."""
+
+    def __init__(
+        self, bench: RadarBench, setting: ChipLayer, scenes: Sequence[tuple[str, float]], samples: int
+    ) -> None:
+        self._bench, self._setting, self._scenes = bench, setting, scenes
+        self.count, self.samples, self.pulse_index = len(scenes), samples, (samples - 1) / 2
+        time_s = np.arange(loop_samples(bench, setting, samples)) / bench.awg.sample_rate_hz
+        self.period_s = time_s.size / bench.awg.sample_rate_hz
+        pulse, time_s = bench.config.pulse, time_s - QUIET_S
+        shape = pulse_envelope(time_s, pulse.bandwidth_ghz * 1e9) * np.cos(2e9 * np.pi * pulse.centre_ghz * time_s)
+        self._waveforms = {pulse.awg_channel: Waveform(shape, pulse.amplitude_vpp)}
+
+    def test_pulse(self) -> Stimulus:
+        return self._scene("reflector", 0.0)
+
+    def stimuli(self, index: int) -> Iterator[Stimulus]:
+        yield self._scene(*self._scenes[index])
+
+    def _scene(self, target: str, angle_deg: float) -> Stimulus:
+        def present() -> None:
+            self._bench.wire("antennas")
+            self._bench.modulate(self._setting.sideband_ghz)
+            self._bench.place(target, angle_deg)
+            self._bench.play(self._waveforms)
+
+        return Stimulus(present)

@@ -1,0 +1,43 @@
+"""Reading a bank's monitor tap on the OSA."""
+
+import numpy as np
+
+from ..lab import RadarBench
+from ..physics.units import Array
+
+_LINE_BAND_NM = 0.16  # holds a laser line, wherever the OSA's axis error puts it
+_STEP_NM = 0.01
+
+
+def view(bank: int, bench: RadarBench, volts: Array, *, broadband: bool = False) -> None:
+    bench.check_heat(volts)
+    bench.wire("spectrum")
+    bench.light("broadband" if broadband else "lasers")
+    bench.monitor(bank)
+    bench.heat(volts)
+
+
+def read_lines(bench: RadarBench) -> dict[str, Array]:
+    """Each channel's power above the OSA's dark signal, and that signal, from the gap beside it."""
+    channels_nm, gap_nm = np.array(bench.config.channels_nm), bench.config.spacing_nm / 2
+    spectrum = bench.sweep(channels_nm[0] - _LINE_BAND_NM, channels_nm[-1] + gap_nm + _LINE_BAND_NM)
+    dark_mw = spectrum.band_power_mw(channels_nm + gap_nm, _LINE_BAND_NM)
+    return {"power_mw": spectrum.band_power_mw(channels_nm, _LINE_BAND_NM) - dark_mw, "dark_mw": dark_mw}
+
+
+def survey_axis_nm(bench: RadarBench) -> Array:
+    """One FSR below the middle of the channels, and as far above it as a heater takes a resonance."""
+    middle_nm, fsr_nm = np.mean(bench.config.channels_nm), bench.config.chip.fsr_nm
+    return (
+        np.arange(round((middle_nm - 1.1 * fsr_nm) / _STEP_NM), round((middle_nm + 1.3 * fsr_nm) / _STEP_NM)) * _STEP_NM
+    )
+
+
+def read_spectrum(bench: RadarBench) -> Array:
+    """Power on the survey axis, averaged down to it from an OSA that samples more finely."""
+    axis_nm = survey_axis_nm(bench)
+    edges_nm = np.append(axis_nm, axis_nm[-1] + _STEP_NM) - _STEP_NM / 2
+    spectrum = bench.sweep(round(edges_nm[0] - _STEP_NM, 3), round(edges_nm[-1] + _STEP_NM, 3))
+    nm, mw = spectrum.wavelength_nm, spectrum.power_mw
+    integral = np.append(0, np.cumsum(np.diff(nm) * (mw[1:] + mw[:-1]) / 2))
+    return np.asarray(np.diff(np.interp(edges_nm, nm, integral)) / _STEP_NM, np.float32)

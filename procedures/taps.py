@@ -1,0 +1,113 @@
+"""The chip's taps, set up for one layer: delays trimmed and gains measured with a test pulse."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..calibration import CalibrationError, RingCurves
+from ..lab import RadarBench, Run
+from ..lab.config_benches import ChipLayer
+from ..physics.signals import sample
+from ..physics.units import Array
+from .feeds import QUIET_S, Feed, Stimulus
+
+_TRIM_ROOM_PS = 80.0  # of a line's travel, kept free for its path's error
+_GRID_S = 25e-12
+
+
+class Taps:
+    def __init__(self, run: Run, bench: RadarBench, curves: RingCurves, setting: ChipLayer, feed: Feed) -> None:
+        self._run, self._bench, self._curves, self._setting, self._feed = run, bench, curves, setting, feed
+        self.spacing_s = setting.tap_spacing_ps * 1e-12
+        self.shape = (len(bench.config.banks), len(bench.config.inputs))
+        self.captures = 0
+        self._parked = np.ones(curves.shape, bool)
+        self._parked[:, bench.config.driven] = False
+        bench.check_heat(self._volts(np.zeros(self.shape)))  # weight 0 takes the most heat
+        self._volts(np.ones(self.shape))
+
+        offsets_ps = np.array(bench.config.line_offsets_ps(setting))
+        spare_ps = min(line.travel_ps for line in bench.delay_lines) - offsets_ps.max()
+        self.positions_ps = offsets_ps + np.clip(spare_ps / 2, 0, _TRIM_ROOM_PS)
+
+    @property
+    def alignment_captures(self) -> int:
+        return 2 * (self.shape[0] * self.shape[1] + 1)
+
+    def align(self) -> None:
+        """Trim the delay lines against the first tap, then measure `gains`, in volts at weight 1."""
+        late_s, _ = self._time_pulse()
+        self.positions_ps -= (late_s - late_s[0]) * 1e12
+        late_s, self.gains = self._time_pulse()
+        if np.abs(late_s - late_s[0]).max() > self.spacing_s / 8:
+            tap = np.abs(late_s - late_s[0]).argmax()
+            raise CalibrationError(f"tap {tap} did not follow {self._bench.config.banks[tap].delay_line}")
+        self._origin_s = float(late_s.mean()) - self._feed.pulse_index * self.spacing_s
+
+    def read(self, stimulus: Stimulus, weights: Array, indices: Array, **labels: int) -> Array:
+        """Volts above the dark signal, at the moments when these input samples leave the first tap."""
+        quiet_s = np.arange(-QUIET_S, -QUIET_S / 4, 2 * _GRID_S)
+        window_s = (self._origin_s - QUIET_S, self._origin_s + (self._feed.samples + self.shape[0]) * self.spacing_s)
+
+        def keep(at: Callable[[Array], Array]) -> Array:
+            volts = at(self._origin_s + np.append(indices * self.spacing_s, quiet_s))
+            return np.asarray(volts[: indices.size] - volts[indices.size :].mean())
+
+        return self._capture("pass", stimulus, weights, window_s, keep, labels)
+
+    def _time_pulse(self) -> tuple[Array, Array]:
+        """When the test pulse comes through each tap, less that tap's intended delay, and how high."""
+        pulse, period_s = self._feed.test_pulse(), self._feed.period_s
+        margin = round(2 * self.spacing_s / _GRID_S)
+        time_s = np.arange(round(period_s / _GRID_S) + 2 * margin) * _GRID_S
+
+        def trace(weights: Array) -> Array:
+            window_s = (0.0, float(time_s[-1]))
+            return self._capture("test pulse", pulse, weights, window_s, lambda at: at(time_s).astype(np.float32), {})
+
+        leakage = trace(np.zeros(self.shape))
+        late_s, gains = np.zeros((2, *self.shape))
+        for tap, channel in np.ndindex(self.shape):
+            weights = np.zeros(self.shape)
+            weights[tap, channel] = 1
+            volts = trace(weights).astype(float) - leakage
+            volts -= np.median(volts)
+            top = margin + int(volts[margin:-margin].argmax())
+            if volts[top] < 12 * np.median(np.abs(volts)):
+                raise CalibrationError(
+                    f"no test pulse comes through bank {tap} on input {channel}; "
+                    "check the lasers and cables, raise capture.averages, or calibrate the rings again"
+                )
+            near = np.arange(top - margin // 2, top + margin // 2 + 1)
+            centre = np.average(near, weights=np.maximum(volts[near] - 0.3 * volts[top], 0))
+            late_s[tap, channel] = centre * _GRID_S - tap * self.spacing_s
+            gains[tap, channel] = sample(volts, np.array([centre]))[0] * pulse.scale
+        late_s = late_s[0, 0] + (late_s - late_s[0, 0] + period_s / 2) % period_s - period_s / 2
+        return late_s.mean(axis=1), gains
+
+    def _capture(
+        self,
+        name: str,
+        stimulus: Stimulus,
+        weights: Array,
+        window_s: tuple[float, float],
+        keep: Callable[[Callable[[Array], Array]], Array],
+        labels: dict[str, int],
+    ) -> Array:
+        bench, volts = self._bench, self._volts(weights)
+
+        def measure() -> Array:
+            bench.light("lasers")
+            bench.delay(self.positions_ps.tolist())
+            stimulus.present()
+            bench.heat(volts)
+            trace = bench.capture(window_s)
+            return keep(lambda time_s: sample(trace.volts, (time_s - trace.start_s) / trace.step_s))
+
+        self.captures += 1
+        return self._run.step(name, measure, volts=volts, **labels)
+
+    def _volts(self, weights: Array) -> Array:
+        by_ring = np.zeros(self._curves.shape)
+        by_ring[:, self._bench.config.driven] = weights
+        return self._curves.to_volts(by_ring, self._parked, self._setting.sideband_ghz)
