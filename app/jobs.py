@@ -64,6 +64,9 @@ def set_weights(
         with lab.record(bench, "weights set", seed, **inputs) as run:
             result = apply_weights(run, bench, curves, weights, parked, sideband_ghz)
             result.summary["held"] = hold
+            if bench.twin:
+                passed = bench.twin.true_weights([float(result.arrays["handed_over_s"][1])], sideband_ghz)[0]
+                result.summary["true_transmission"] = passed.round(4).tolist()
             run.finish(result)
         if hold:
             bench.hold()

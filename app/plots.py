@@ -36,7 +36,7 @@ def _calibration(run: StoredRun) -> Plots:
             axis.plot(data["wavelength_nm"], data[key][bank] * 1e3, colour, linewidth=1, label=label)
         for index, channel_nm in enumerate(data["channel_nm"]):
             axis.axvline(channel_nm, color="C3", linestyle=":", linewidth=1, label=None if index else "channels")
-        axis.set(ylabel=f"Bank {bank} (µW)", xlim=(data["channel_nm"][0] - 4, data["channel_nm"][-1] + 4))
+        axis.set(ylabel=f"Bank {bank}\n(µW in 10 pm)", xlim=(data["channel_nm"][0] - 4, data["channel_nm"][-1] + 4))
     axes[-1, 0].set_xlabel("Wavelength (nm)")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
     yield "Ring spectra in broadband light, before and after the rings are brought to their channels.", figure
@@ -86,6 +86,7 @@ def _feature_maps(run: StoredRun) -> Plots:
                 axis.plot(digital[channel], "0.4", linewidth=1, label="digital")
                 axis.plot(measured[channel], "C1o", markersize=3, label="chip")
                 axis.set(title=f"Layer {layer}, channel {channel}", xlabel="Sample")
+                axis.locator_params("x", integer=True, nbins=5)
         row[0].set_ylabel("Output before ReLU")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
     yield f"Feature maps of input {shown}, from the chip and from the digital network.", figure

@@ -32,6 +32,7 @@ class RingCurves:
     transmission: Array
     full_scale_mw: Array  # each channel's reading at a transmission of 1
     nm_per_v2: Array
+    rest_volts: Array  # where the other rings were while a curve was measured
     parking_v2: Array  # (banks, rings, banks, rings): the drive that the first gains when the second parks
 
     def __post_init__(self) -> None:
@@ -69,12 +70,20 @@ class RingCurves:
         targets, drive_v2 = self.commanded(weights), np.zeros(self.shape)
         for ring, flank in self._flanks.items():
             drive_v2[ring] = np.interp(targets[ring], *flank)
-        drive_v2 += (sideband_nm(self.channels_nm, sideband_ghz) - self.channels_nm) / self.nm_per_v2
-        drive_v2 -= self.parking_v2[:, :, parked].sum(axis=-1)
+        drive_v2 += self._offsets_v2(parked, sideband_ghz)
         drive_v2[parked] = self.volts[parked, -1] ** 2
         for bank, index in np.argwhere(drive_v2 < 0):
             raise CalibrationError(f"bank {bank}, ring {index} would have to be cooled for this weight and sideband")
         return np.sqrt(drive_v2)
+
+    def _offsets_v2(self, parked: Array, sideband_ghz: float) -> Array:
+        """The change of each offset voltage that a sideband and parked rings call for, whatever the weights."""
+        offsets_v2 = (sideband_nm(self.channels_nm, sideband_ghz) - self.channels_nm) / self.nm_per_v2
+        offsets_v2 -= self.parking_v2[:, :, parked].sum(axis=-1)
+        # These changes warm or cool the other rings in their turn, as parking does.
+        coupling = (self.parking_v2 / (self.volts[..., -1] ** 2 - self.rest_volts**2))[~parked][:, ~parked]
+        offsets_v2[~parked] = np.linalg.solve(np.eye(len(coupling)) + coupling, offsets_v2[~parked])
+        return np.asarray(offsets_v2)
 
     @cached_property
     def _flanks(self) -> dict[tuple[int, ...], tuple[Array, Array]]:

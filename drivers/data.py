@@ -34,11 +34,10 @@ class Spectrum:
 
     def band_power_mw(self, centres_nm: Array, width_nm: float) -> Array:
         """The total power in a band around each centre."""
-        first = np.searchsorted(self.wavelength_nm, centres_nm - width_nm / 2)
-        last = np.searchsorted(self.wavelength_nm, centres_nm + width_nm / 2)
-        means = [self.power_mw[a:b].mean() for a, b in zip(first, last, strict=True)]
-        spans = (self.wavelength_nm[last - 1] - self.wavelength_nm[first]) * (last - first) / (last - first - 1)
-        return np.asarray(np.array(means) * spans / self.resolution_nm)
+        nm, mw = self.wavelength_nm, self.power_mw
+        integral = np.append(0, np.cumsum(np.diff(nm) * (mw[1:] + mw[:-1]) / 2))
+        below, above = np.interp([centres_nm - width_nm / 2, centres_nm + width_nm / 2], nm, integral)
+        return np.asarray((above - below) / self.resolution_nm)
 
 
 @dataclass(frozen=True)

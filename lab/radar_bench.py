@@ -107,8 +107,9 @@ class RadarBench(Bench):
         self.evs.volts()  # raises if the watchdog let the rings go cold meanwhile
         return spectrum
 
-    def capture(self, window_s: tuple[float, float]) -> Trace:
-        self.scope.configure(window_s=window_s, **dict(self.config.capture))
+    def capture(self, window_s: tuple[float, float], least_averages: int = 1) -> Trace:
+        settings = dict(self.config.capture) | {"averages": max(self.config.capture.averages, least_averages)}
+        self.scope.configure(window_s=window_s, **settings)
         trace = self.scope.capture()
         self.evs.volts()
         return trace

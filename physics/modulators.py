@@ -5,7 +5,6 @@ from scipy.special import j1
 
 from .units import Array
 
-EQUAL_SIDEBANDS = 1.4347  # the drive at which J0 = J1
 _J1_PEAK = 0.58186522
 
 

@@ -60,22 +60,14 @@ def _convolve(taps: Taps, layer: ConvLayer, tiles: Array, feed: Feed, depth: int
     result = np.repeat(layer.bias[:, None], starts.size, axis=1)
     for group, stimulus in enumerate(feed.stimuli(index)):
         for output, part in product(range(tiles.shape[1]), range(tiles.shape[2])):
-            kernel = tiles[group, output, part]
-            wanted = kernel / taps.gains
+            wanted = tiles[group, output, part] * stimulus.scales / taps.gains
             largest = np.abs(wanted).max()
+            indices = starts + (part + 1) * banks - 1
             labels = {"layer": depth, "input": index, "group": group, "output": output, "part": part}
             # Rings pass only positive weights. What they pass at weight 0 is in both runs, and cancels.
-            positive, negative = (
-                taps.read(
-                    stimulus,
-                    np.maximum(sign * wanted, 0) / (largest or 1),
-                    starts + (part + 1) * banks - 1,
-                    sign=sign,
-                    **labels,
-                )
-                for sign in (1, -1)
-            )
-            result[output] += (positive - negative) * largest * stimulus.scale + kernel.sum() * stimulus.offset
+            for sign in (1, -1):
+                weights = np.maximum(sign * wanted, 0) / (largest or 1)
+                result[output] += sign * largest * taps.read(stimulus, weights, indices, sign=sign, **labels)
     return result
 
 

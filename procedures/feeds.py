@@ -17,11 +17,10 @@ QUIET_S = 4e-9  # with no signal, before the first sample of every input
 
 @dataclass(frozen=True)
 class Stimulus:
-    """`present` puts a signal on the chip's inputs; it stands for `offset + scale * signal`."""
+    """`present` puts a signal on the chip's inputs. Its rise above the quiet level, times `scales`, is the input."""
 
     present: Callable[[], None]
-    scale: float = 1.0
-    offset: float = 0.0
+    scales: Array
 
 
 class Feed(Protocol):
@@ -44,7 +43,7 @@ def loop_samples(bench: RadarBench, setting: ChipLayer, samples: int) -> int:
 
 
 class Playback:
-    """Stored inputs, as (inputs, channels, samples), each scaled to fill the modulators' range."""
+    """Stored inputs, as (inputs, channels, samples), each channel scaled to fill the modulators' range."""
 
     pulse_index = 0.0
     _EDGE = 0.75  # of a sample's time; sharper edges ring, and softer ones blur
@@ -58,27 +57,31 @@ class Playback:
 
     def test_pulse(self) -> Stimulus:
         pulse = np.full((len(self._bench.config.inputs), 1), self._PULSE_HEIGHT)
-        return Stimulus(self._player(pulse), 1 / self._PULSE_HEIGHT)
+        return Stimulus(self._player(pulse), 1 / pulse[:, 0])
 
     def stimuli(self, index: int) -> Iterator[Stimulus]:
         width = len(self._bench.config.inputs)
         for first in range(0, self._inputs.shape[1], width):
             group = self._inputs[index, first : first + width]
-            offset = min(float(group.min()), 0.0)  # light has no sign
-            scale = float(group.max()) - offset
-            yield Stimulus(self._player((group - offset) / (scale or 1)), scale, offset)
+            group = np.pad(group, [(0, width - len(group)), (0, 0)])
+            scales = np.abs(group).max(axis=1)
+            if self._setting.sideband_ghz:
+                scales = np.ptp(np.pad(group, [(0, 0), (0, 1)]), axis=1)
+            yield Stimulus(self._player(group / np.where(scales > 0, scales, 1)[:, None]), scales)
 
     def _player(self, levels: Array) -> Callable[[], None]:
         bench, setting = self._bench, self._setting
+        levels = np.pad(levels, [(0, 0), (1, 2)])
         if setting.sideband_ghz:
-            levels = np.sqrt(levels)  # a detector gives a sideband's power
+            # A detector gives a sideband's power, which has no sign: the quiet level rises to make room.
+            levels = np.sqrt(levels - levels.min(axis=1, keepdims=True))
         # Each sample is flat in its middle, and blends smoothly into the next over the rest.
         index, phase = np.divmod(self._time_s / (setting.tap_spacing_ps * 1e-12), 1)
         blend = np.sin(np.pi / 2 * np.clip((phase - 0.5) / self._EDGE + 0.5, 0, 1)) ** 2
-        before = np.minimum(index.astype(int), levels.shape[1] + 1)
-        padded = np.pad(levels, [(0, len(bench.config.inputs) - len(levels)), (1, 2)])
-        shapes = padded[:, before] * (1 - blend) + padded[:, before + 1] * blend
-        shapes = np.clip(shapes, 0, 1) * np.cos(2e9 * np.pi * setting.sideband_ghz * self._time_s)
+        before = np.minimum(index.astype(int), levels.shape[1] - 2)
+        envelopes = np.clip(levels[:, before] * (1 - blend) + levels[:, before + 1] * blend, -1, 1)  # for rounding
+        cycles = round(setting.sideband_ghz * 1e9 * self.period_s)  # whole ones, as the waveform loops
+        shapes = envelopes * np.cos(2 * np.pi * cycles * self._time_s / self.period_s)
         inputs = zip(bench.config.inputs, shapes, strict=True)
         waveforms = {item.awg_channel: Waveform(shape, bench.config.playback_vpp) for item, shape in inputs}
 
@@ -117,4 +120,4 @@ class Antennas:
             self._bench.place(target, angle_deg)
             self._bench.play(self._waveforms)
 
-        return Stimulus(present)
+        return Stimulus(present, np.ones(len(self._bench.config.inputs)))

@@ -34,10 +34,7 @@ def survey_axis_nm(bench: RadarBench) -> Array:
 
 
 def read_spectrum(bench: RadarBench) -> Array:
-    """Power on the survey axis, averaged down to it from an OSA that samples more finely."""
+    """Power in each step of the survey axis, whatever the OSA's own sampling."""
     axis_nm = survey_axis_nm(bench)
-    edges_nm = np.append(axis_nm, axis_nm[-1] + _STEP_NM) - _STEP_NM / 2
-    spectrum = bench.sweep(round(edges_nm[0] - _STEP_NM, 3), round(edges_nm[-1] + _STEP_NM, 3))
-    nm, mw = spectrum.wavelength_nm, spectrum.power_mw
-    integral = np.append(0, np.cumsum(np.diff(nm) * (mw[1:] + mw[:-1]) / 2))
-    return np.asarray(np.diff(np.interp(edges_nm, nm, integral)) / _STEP_NM, np.float32)
+    spectrum = bench.sweep(round(axis_nm[0] - 2 * _STEP_NM, 3), round(axis_nm[-1] + 2 * _STEP_NM, 3))
+    return spectrum.band_power_mw(axis_nm, _STEP_NM).astype(np.float32)

@@ -23,10 +23,11 @@ def measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
     tail_nm = np.linspace(knee_nm, park_nm, _TAIL_POINTS + 1, axis=-1)[..., 1:]
     from_rest_nm = np.concatenate([flank_nm, tail_nm], axis=-1) - REST_WIDTHS * offsets.width_nm[..., None]
     volts = np.sqrt(np.maximum(offsets.rest_v2[..., None] + from_rest_nm / offsets.nm_per_v2[..., None], 0))
+    rest_volts = np.sqrt(offsets.rest_v2)
     dark_mw: list[Array] = []
 
     def read(bank: int, moved: tuple[int, ...], to_volts: float) -> Array:
-        setting = np.sqrt(offsets.rest_v2)
+        setting = rest_volts.copy()
         setting[moved] = to_volts
 
         def measure() -> dict[str, Array]:
@@ -47,7 +48,7 @@ def measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
 
         # A parked ring is hotter than a resting one, which changes the offset voltages of the others.
         flanks = [falling_flank(*curve) for curve in zip(volts[bank], power_mw[bank], strict=True)]
-        readings = [read(bank, (0, 0), np.sqrt(offsets.rest_v2[0, 0]))]
+        readings = [read(bank, (0, 0), rest_volts[0, 0])]
         readings += [read(bank, parked, volts[parked][-1]) for parked in np.ndindex(shape)]
         for ring, flank in enumerate(flanks):
             resting_v2, *apparent_v2 = np.interp(np.array(readings)[:, ring], *flank)
@@ -58,7 +59,7 @@ def measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
     full_scale_mw = power_mw.max(axis=-1) / offsets.peak
     channels_nm = np.array(bench.config.channels_nm)
     transmission = power_mw / full_scale_mw[..., None]
-    curves = RingCurves(channels_nm, volts, transmission, full_scale_mw, offsets.nm_per_v2, parking_v2)
+    curves = RingCurves(channels_nm, volts, transmission, full_scale_mw, offsets.nm_per_v2, rest_volts, parking_v2)
     by_ring, by_point, by_wavelength = ("bank", "ring"), ("bank", "ring", "point"), ("bank", "wavelength_nm")
     return curves, Result(
         {

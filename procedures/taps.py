@@ -1,7 +1,5 @@
 """The chip's taps, set up for one layer: delays trimmed and gains measured with a test pulse."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..calibration import CalibrationError, RingCurves
@@ -13,6 +11,9 @@ from .feeds import QUIET_S, Feed, Stimulus
 
 _TRIM_ROOM_PS = 80.0  # of a line's travel, kept free for its path's error
 _GRID_S = 25e-12
+_PULSE_AVERAGES = 256  # at least; an error here is in every result of the layer
+# Crosstalk makes a ring's gain depend on the others' weights, so it is measured among average ones.
+_USUAL_WEIGHT = 0.2
 
 
 class Taps:
@@ -45,15 +46,12 @@ class Taps:
         self._origin_s = float(late_s.mean()) - self._feed.pulse_index * self.spacing_s
 
     def read(self, stimulus: Stimulus, weights: Array, indices: Array, **labels: int) -> Array:
-        """Volts above the dark signal, at the moments when these input samples leave the first tap."""
+        """Volts above the quiet level, at the moments when these input samples leave the first tap."""
         quiet_s = np.arange(-QUIET_S, -QUIET_S / 4, 2 * _GRID_S)
-        window_s = (self._origin_s - QUIET_S, self._origin_s + (self._feed.samples + self.shape[0]) * self.spacing_s)
-
-        def keep(at: Callable[[Array], Array]) -> Array:
-            volts = at(self._origin_s + np.append(indices * self.spacing_s, quiet_s))
-            return np.asarray(volts[: indices.size] - volts[indices.size :].mean())
-
-        return self._capture("pass", stimulus, weights, window_s, keep, labels)
+        # Always to the same end, so that the scope is set up only once.
+        time_s = np.append(quiet_s, np.append(indices, self._feed.samples + self.shape[0]) * self.spacing_s)
+        volts = self._capture("pass", stimulus, weights, self._origin_s + time_s, 1, labels)
+        return np.asarray(volts[quiet_s.size : -1] - volts[: quiet_s.size].mean())
 
     def _time_pulse(self) -> tuple[Array, Array]:
         """When the test pulse comes through each tap, less that tap's intended delay, and how high."""
@@ -62,37 +60,30 @@ class Taps:
         time_s = np.arange(round(period_s / _GRID_S) + 2 * margin) * _GRID_S
 
         def trace(weights: Array) -> Array:
-            window_s = (0.0, float(time_s[-1]))
-            return self._capture("test pulse", pulse, weights, window_s, lambda at: at(time_s).astype(np.float32), {})
+            return self._capture("test pulse", pulse, weights, time_s, _PULSE_AVERAGES, {})
 
-        leakage = trace(np.zeros(self.shape))
+        usual = trace(np.full(self.shape, _USUAL_WEIGHT))
         late_s, gains = np.zeros((2, *self.shape))
         for tap, channel in np.ndindex(self.shape):
-            weights = np.zeros(self.shape)
+            weights = np.full(self.shape, _USUAL_WEIGHT)
             weights[tap, channel] = 1
-            volts = trace(weights).astype(float) - leakage
+            volts = (trace(weights) - usual) / (1 - _USUAL_WEIGHT)
             volts -= np.median(volts)
             top = margin + int(volts[margin:-margin].argmax())
             if volts[top] < 12 * np.median(np.abs(volts)):
                 raise CalibrationError(
                     f"no test pulse comes through bank {tap} on input {channel}; "
-                    "check the lasers and cables, raise capture.averages, or calibrate the rings again"
+                    "check the lasers and cables, or calibrate the rings again"
                 )
             near = np.arange(top - margin // 2, top + margin // 2 + 1)
             centre = np.average(near, weights=np.maximum(volts[near] - 0.3 * volts[top], 0))
             late_s[tap, channel] = centre * _GRID_S - tap * self.spacing_s
-            gains[tap, channel] = sample(volts, np.array([centre]))[0] * pulse.scale
+            gains[tap, channel] = sample(volts, np.array([centre]))[0] * pulse.scales[channel]
         late_s = late_s[0, 0] + (late_s - late_s[0, 0] + period_s / 2) % period_s - period_s / 2
         return late_s.mean(axis=1), gains
 
     def _capture(
-        self,
-        name: str,
-        stimulus: Stimulus,
-        weights: Array,
-        window_s: tuple[float, float],
-        keep: Callable[[Callable[[Array], Array]], Array],
-        labels: dict[str, int],
+        self, name: str, stimulus: Stimulus, weights: Array, time_s: Array, averages: int, labels: dict[str, int]
     ) -> Array:
         bench, volts = self._bench, self._volts(weights)
 
@@ -101,11 +92,11 @@ class Taps:
             bench.delay(self.positions_ps.tolist())
             stimulus.present()
             bench.heat(volts)
-            trace = bench.capture(window_s)
-            return keep(lambda time_s: sample(trace.volts, (time_s - trace.start_s) / trace.step_s))
+            trace = bench.capture((float(time_s[0]), float(time_s[-1])), averages)
+            return sample(trace.volts, (time_s - trace.start_s) / trace.step_s).astype(np.float32)
 
         self.captures += 1
-        return self._run.step(name, measure, volts=volts, **labels)
+        return self._run.step(name, measure, volts=volts, **labels).astype(float)
 
     def _volts(self, weights: Array) -> Array:
         by_ring = np.zeros(self._curves.shape)

@@ -12,7 +12,7 @@ from .noise import RandomWalk
 from .ports import Profile, Signal, Surroundings, Twin
 from .settings import FrequencyTwinSettings
 
-_LASER_MW_PER_GHZ = 4.8e-3  # gives 144 µW in four modes of the default passband
+_LASER_MW_PER_GHZ = 4.93e-3  # gives 144 µW in four modes of the default passband
 _ORDERS = 6
 _CELLS = 256  # of mode spacing, after which the hidden errors repeat
 

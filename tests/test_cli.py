@@ -1,0 +1,57 @@
+import re
+from pathlib import Path
+
+import pytest
+from conftest import lightloop, result_of
+
+
+def test_the_demo_runs_the_whole_job_and_writes_one_report(tmp_path):
+    demo = result_of("demo", cwd=tmp_path)
+    assert demo["rings"]["true_accuracy_bits"] > 4.5
+    assert demo["acquire"]["nrmse"] < 0.2
+    radar, training = demo["radar"], demo["training"]
+    assert (radar["training_scenes"], radar["validation_scenes"], radar["captures"]) == (220, 100, 7680 + 28)
+    assert radar["accuracy_pretraining"] > 0.95
+    assert radar["accuracy_after"] > max(0.75, radar["accuracy_before"])
+    assert (training["readings"], training["test_rows"]) == (4800, 3000)
+    assert 0.55 < training["test_accuracy"] < training["linear_accuracy"]
+
+    page = Path(demo["report"]).read_text(encoding="utf-8")
+    assert "Simulated." in page
+    assert re.findall(r'(?:src|href)="([^,]*)', page) == ["data:image/png;base64"] * 7
+
+
+def test_a_first_session(tmp_path):
+    def text(*arguments):
+        done = lightloop(*arguments, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        return done.stdout + done.stderr
+
+    text("init")
+    assert re.search(r"scope +ok +DSOS804A .*\(simulated\)", text("check"))
+    assert "Measuring curves: " in text("calibrate", "rings")
+    (tmp_path / "weights.csv").write_text("park,0.5,1.0,park\n" * 3)
+    assert "back at zero" in text("weights", "set", "weights.csv", "--layer", 0)
+    assert [run["procedure"] for run in result_of("runs", "list", cwd=tmp_path)["runs"]] == [
+        "calibrate rings",
+        "weights set",
+    ]
+    shown = result_of("runs", "show", "last", cwd=tmp_path)
+    assert (shown["parked"], shown["sideband_ghz"], shown["status"]) == (6, 10, "finished")
+    assert Path(result_of("report", "last", cwd=tmp_path)["report"]).is_file()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["weights", "verify"], "run `lightloop calibrate rings`"),
+        (["weights", "set", "absent.csv"], "absent.csv"),
+        (["calibrate", "rings", "--method", "guess"], "must be curves"),
+        (["runs", "show", "nope"], "there is no run nope"),
+        (["check", "--lab", "absent.yaml"], "absent.yaml does not exist"),
+    ],
+)
+def test_errors_are_one_clear_line(lab, arguments, message):
+    done = lightloop(*arguments, "--json", cwd=lab.path.parent)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert message in done.stderr

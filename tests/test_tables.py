@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from lightloop.app.tables import read_inputs, read_weights
+from lightloop.drivers import InputError
+
+
+def read(tmp_path, text):
+    (tmp_path / "weights.csv").write_bytes(text.encode())
+    return read_weights(tmp_path / "weights.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5,park,1\n0,0.25,0.125",
+        "\ufeff0.5,PARK,1\r\n\r\n0,.25,1.25E-1\r\n,,\r\n",
+        "Weights of 2 January;;\n\nring 0;ring 1;ring 2\n0,5;Parked;1\n0;0,25;0,125\n",
+        '"0,5",park,1\n0,"0,25","0,125"',
+        "# mine\n  0.5   park  1\n  0     0.25  0.125  \n",
+        ",a,b,c\nbank 0,0.5,park,1\nbank 1,0,0.25,0.125",
+        "\t0.5\tpark\t1\t\n\t0\t0.25\t0.125\t",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
+    weights, parked = read(tmp_path, text)
+    assert weights.tolist() == [[0.5, 0, 1], [0, 0.25, 0.125]]
+    assert np.argwhere(parked).tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "holds no numbers"),
+        ("0.5,O.3\n0.1,0.2", "line 1: 'O.3' is not a number or park"),
+        ("0.5,,1\n0.1,0.2,1", "line 1: '' is not"),
+        ("0.5,nan\n0.1,0.2", "line 1: 'nan' is not"),
+        ("0.5\n0.1,0.2", "line 1: it has 1 columns"),
+        ("0,1\n0.1,0.2", "line 1: is this a header or data"),
+        ("1,250;1\n0;1", "line 1: the comma in 1,250"),
+    ],
+)
+def test_a_doubtful_table_names_its_line(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
+
+
+def test_inputs_come_from_npy_or_columns_but_never_from_a_pickle(tmp_path):
+    (tmp_path / "one.csv").write_text("left,right\n1,4\n2,5\n3,-6\n")
+    np.save(tmp_path / "one.npy", [[[1, 2, 3], [4, 5, -6]]])
+    assert read_inputs(tmp_path / "one.csv").tolist() == read_inputs(tmp_path / "one.npy").tolist()
+    np.save(tmp_path / "objects.npy", np.array([{}]))
+    with pytest.raises(InputError, match="not a NumPy array of numbers"):
+        read_inputs(tmp_path / "objects.npy")

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+
+from lightloop.app import jobs
+from lightloop.drivers import InputError
+from lightloop.lab import Lab, write_starter
+from lightloop.procedures.datasets import load_dataset
+from lightloop.procedures.pso import Swarm
+
+
+def test_the_swarm_finds_a_minimum_within_its_bounds(rng):
+    swarm, best = Swarm(16, (2, 2), (0, 3), rng), np.array([[0.5, 1], [2, 4]])
+    for _ in range(60):
+        swarm.tell(((swarm.ask() - best) ** 2).sum(axis=(1, 2)))
+    assert swarm.best == pytest.approx(np.minimum(best, 3), abs=0.02)
+
+
+def test_extended_iris_keeps_each_classes_mean_and_covariance(rng):
+    data, iris = load_dataset("Iris", rng), load_iris()
+    assert (data.training.shape, data.test.shape) == ((3, 4000, 4), (3, 1000, 4))
+    for label, rows in enumerate(data.training):
+        real = iris.data[iris.target == label]
+        assert rows.mean(axis=0) == pytest.approx(real.mean(axis=0), abs=0.03)
+        assert np.cov(rows.T) == pytest.approx(np.cov(real.T), abs=0.025)
+
+
+def test_the_reported_figures_follow_from_the_stored_readings(lab):
+    run = jobs.train(lab, iterations=2, test_rows=30)
+    readings, tests = list(run.steps("reading")), list(run.steps("test"))
+    assert len(readings) == run.summary["readings"] == 2 * 16 * 12
+    wrong = np.reshape([step.value.argmax() != step.inputs["label"] for step in readings], (2, 16, 12))
+    assert wrong.mean(axis=2) == pytest.approx(run.arrays["batch_error"])
+    assert np.mean([step.value.argmax() == step.inputs["label"] for step in tests]) == run.summary["test_accuracy"]
+    assert np.diff([step.bench_s for step in readings]).min() > 1.1 + 0.1  # the filter settles, then a whole sweep
+
+
+def test_seeds_decide_a_run(tmp_path):
+    def errors(name, seed, sim_seed):
+        lab = Lab(write_starter(tmp_path / name), sim_seed=sim_seed)
+        return jobs.train(lab, iterations=1, test_rows=3, seed=seed).arrays["batch_error"].tolist()
+
+    assert errors("a", 0, 0) == errors("b", 0, 0)
+    assert errors("c", 1, 0) != errors("d", 0, 0) != errors("e", 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"dataset": "mnist"}, "must be iris"),
+        ({"method": "magic"}, "must be paper"),
+        ({"test_rows": 10}, "multiple of 3"),
+    ],
+)
+def test_bad_requests_start_no_run(lab, options, message):
+    with pytest.raises(InputError, match=message):
+        jobs.train(lab, **options)
+    assert not lab.runs.ids()
