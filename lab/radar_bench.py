@@ -108,7 +108,8 @@ class RadarBench(Bench):
         return spectrum
 
     def capture(self, window_s: tuple[float, float], least_averages: int = 1) -> Trace:
-        settings = dict(self.config.capture) | {"averages": max(self.config.capture.averages, least_averages)}
+        settings: dict[str, Any] = dict(self.config.capture)
+        settings["averages"] = max(settings["averages"], least_averages)
         self.scope.configure(window_s=window_s, **settings)
         trace = self.scope.capture()
         self.evs.volts()
