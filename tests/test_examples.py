@@ -1,11 +1,28 @@
+import re
 import subprocess
 import sys
 
 import pytest
 from conftest import ROOT
 
+from lightloop.lab.config import LabConfig
+
 
 @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "examples").glob("*.py")))
 def test_an_example_runs_to_a_finished_run(lab, name):
     subprocess.run([sys.executable, ROOT / "examples" / name], cwd=lab.path.parent, check=True)
     assert lab.runs.open().facts["status"] == "finished"
+
+
+def test_the_docs_python_runs(lab):
+    pages = [path.read_text(encoding="utf-8") for path in sorted((ROOT / "docs").glob("*.md"))]
+    code = "\n".join(re.findall(r"```python\n(.*?)```", "\n".join(pages), re.DOTALL))
+    subprocess.run([sys.executable, "-c", code], cwd=lab.path.parent, check=True)
+    assert lab.runs.open().facts["procedure"] == "weights verify"
+
+
+def test_the_docs_name_every_key_of_lab_yaml():
+    text = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("lab-yaml.md", "twins.md"))
+    schema = LabConfig.model_json_schema()
+    keys = {key for model in [schema, *schema["$defs"].values()] for key in model["properties"]}
+    assert not {key for key in keys if not re.search(rf"[`.]{key}[`.]", text)}
