@@ -13,6 +13,7 @@ MAX_TABLE_BYTES = 20_000_000
 MAX_VALUES = 20_000_000
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+_MISSING = re.compile(r"|[-+]?(nan|inf)|n/?a|#\S+", re.IGNORECASE)  # also a spreadsheet's #DIV/0!
 _PARKED = ("park", "parked")
 
 _Row = tuple[int, list[str]]  # with its line number
@@ -21,6 +22,8 @@ _Row = tuple[int, list[str]]  # with its line number
 def read_weights(path: Path) -> tuple[Array, Array]:
     """Weights with a row for each bank, and which rings say `park`."""
     table = _read_table(path, _PARKED)
+    if table[0].min() > 1000 and np.all(np.diff(table[0]) > 0):  # a header of wavelengths
+        table = table[1:]
     return np.nan_to_num(table), np.isnan(table)
 
 
@@ -38,35 +41,40 @@ def read_inputs(path: Path) -> Array:
 
 
 def _read_table(path: Path, words: tuple[str, ...]) -> Array:
-    """The numbers below any titles and header, and beside any row labels. Each of `words` gives NaN."""
+    """The numbers below any titles and header, without columns of labels. Each of `words` gives NaN."""
 
     def is_value(cell: str) -> bool:
         return bool(_NUMBER.fullmatch(cell)) or cell.lower() in words
 
     def is_label(cell: str) -> bool:
-        return not is_value(cell) and cell.lower().strip("+-") not in ("", "nan", "inf", "na", "n/a")
+        return not is_value(cell) and not _MISSING.fullmatch(cell)
+
+    def is_text(cells: list[str]) -> bool:
+        return all(is_label(cell) for cell in cells if cell)
 
     rows = _split(path)
-    valued = [row for row in rows if any(map(is_value, row[1]))]
-    if not valued:
+    last = [cells for _, cells in rows[-100:] if any(map(is_value, cells))][-2:]
+    if not last:
         raise InputError(f"{path} holds no numbers; it must be a table saved as UTF-8 text, such as CSV")
-    skip = int(all(is_label(cells[0]) for _, cells in valued[-2:]) and len(valued[-1][1]) > 1)
-    width = len(valued[-1][1])
-    first = next(n for n, (_, cells) in enumerate(rows) if len(cells) == width and any(map(is_value, cells)))
-    while first and all(map(is_value, rows[first - 1][1][skip:] or [""])):  # a short row is not a title
-        first -= 1
+    width = len(last[0])
+    labelled = {n for n, cells in enumerate(zip(*last, strict=False)) if all(map(is_label, cells))}
+    first = next(n for n, (_, cells) in enumerate(rows) if len(cells) == width and not is_text(cells))
+    while first and not any(is_label(cell) for n, cell in enumerate(rows[first - 1][1]) if n not in labelled):
+        if is_text(rows[first - 1][1]):
+            break
+        first -= 1  # a row of the wrong length is not a title
 
-    body = rows[first:]
-    for line, cells in body:
-        if skip and not is_label(cells[0]):
-            raise InputError(f"{path}, line {line}: other rows start with a label, and this one does not")
-        for cell in cells[skip:]:
-            if not is_value(cell):
+    for line, cells in rows[first:]:
+        for column, cell in enumerate(cells):
+            if column in labelled and is_value(cell):
+                raise InputError(f"{path}, line {line}: column {column + 1} has a number here, and text further down")
+            if column not in labelled and not is_value(cell):
                 raise InputError(f"{path}, line {line}: {cell[:30]!r} is not {' or '.join(('a number', *words[:1]))}")
         if len(cells) != width:
-            raise InputError(f"{path}, line {line}: it has {len(cells)} columns, and the last row has {width}")
-    body = [(line, cells[skip:]) for line, cells in body]
-    _refuse_ambiguity(path, body)
+            raise InputError(f"{path}, line {line}: it has {len(cells)} columns, and another row has {width}")
+    rows = [(line, [cell for n, cell in enumerate(cells) if n not in labelled]) for line, cells in rows]
+    body = rows[first:]
+    _refuse_ambiguity(path, rows[first - 1] if first else (0, []), body)
     return np.array(
         [
             [np.nan if cell.lower() in words else float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
@@ -80,7 +88,7 @@ def _split(path: Path) -> list[_Row]:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES:,} bytes for a table")
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    lines = ["" if line.lstrip().startswith("#") else line.strip(" ") for line in lines]
+    lines = ["" if line.lstrip().startswith("# ") else line.strip(" ") for line in lines]
     last = next((line for line in reversed(lines) if re.search(r"\d", line)), "")
     separator = next((mark for mark in "\t;|," if mark in last), " ")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -96,7 +104,11 @@ def _split(path: Path) -> list[_Row]:
     return [(line, cells[indent:]) for line, cells in rows]
 
 
-def _refuse_ambiguity(path: Path, body: list[_Row]) -> None:
+def _refuse_ambiguity(path: Path, header: _Row, body: list[_Row]) -> None:
+    names = [re.fullmatch(r"(\D*)(\d+(?:\.\d+)?)\D*", name) for name in header[1]]
+    numbers = [float(name[2]) for name in names if name and names[0] and name[1] == names[0][1]]
+    if len(numbers) == len(body[0][1]) and numbers != sorted(numbers):
+        raise InputError(f"{path}, line {header[0]}: columns are taken from left to right; put these in order")
     line, top = body[0]
     counting = any(top == [str(start + n) for n in range(len(top))] for start in (0, 1))
     if counting and any(re.search(r"\d[.,]\d", cell) for _, cells in body[1:] for cell in cells):

@@ -37,6 +37,14 @@ class LabConfig(Section):
         items = self.instruments_of(kind).items()
         return {name: item.address for name, item in items if not isinstance(item, ManualDelayConfig)}
 
+    @field_validator("instruments", mode="before")
+    @classmethod
+    def _in_any_case(cls, instruments: Any) -> Any:
+        for item in instruments.values() if isinstance(instruments, dict) else ():
+            if isinstance(item, dict) and isinstance(item.get("driver"), str):
+                item["driver"] = item["driver"].lower()
+        return instruments
+
     @field_validator("version")
     @classmethod
     def _known(cls, version: int) -> int:

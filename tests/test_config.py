@@ -67,6 +67,10 @@ def test_the_schema_decides_what_is_a_number(tmp_path):
     assert load(tmp_path, "name: chip-1", "name: 007").radar.chip.name == "007"
 
 
+def test_a_driver_is_named_in_any_case(tmp_path):
+    assert load(tmp_path, "driver: m8195a", "driver: M8195A").instruments["radar_awg"].driver == "m8195a"
+
+
 def test_an_alias_bomb_is_refused(tmp_path):
     levels = [f"k{n}: &k{n} [{', '.join([f'*k{n - 1}'] * 9)}]" for n in range(1, 12)]
     with pytest.raises(InputError, match="over the limit"):
