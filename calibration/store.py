@@ -1,6 +1,5 @@
 """Stored calibrations. None is ever overwritten, and each applies only to the bench it was made on."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,7 @@ class Calibrations:
 
     def save(self, run: str, fingerprint: dict[str, Any], curves: RingCurves) -> Path:
         path = self._folder / f"rings-{run}.json"
-        data = {field.name: getattr(curves, field.name) for field in fields(curves)}
-        stored = {"version": FORMAT_VERSION, "run": run, "method": "curves", "bench": fingerprint, "data": data}
+        stored = {"version": FORMAT_VERSION, "run": run, "method": "curves", "bench": fingerprint, "data": curves}
         write_whole(path, dumps(stored))
         return path
 

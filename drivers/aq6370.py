@@ -1,12 +1,14 @@
 """Yokogawa AQ6370 series optical spectrum analysers."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
 from ..physics.units import from_db
 from .clock import Clock, wait_until
 from .data import Spectrum
+from .errors import InstrumentError
 from .links import StreamLink
 from .scpi import ScpiInstrument
 
@@ -33,7 +35,7 @@ class AQ6370(ScpiInstrument):
         name: str | None = None,
         clock: Clock | None = None,
     ) -> None:
-        self._login = (user, password)
+        self._login, self._in_scpi = (user, password), False
         self._span_nm: tuple[float, float] | None = None
         super().__init__(link, name=name, clock=clock)
 
@@ -62,6 +64,12 @@ class AQ6370(ScpiInstrument):
             raise self._fault(f"the trace does not run from {start_nm:g} to {stop_nm:g} nm")
         return Spectrum(metres * 1e9, from_db(dbm), self.resolution_nm)
 
+    def close(self) -> None:
+        if self.link.raw_socket and self.link.connected:
+            with suppress(InstrumentError):
+                self._exchange("CLOSE", b"CLOSE", lambda: None)  # gives the front panel back
+        super().close()
+
     def _greet(self) -> None:
         if self.link.raw_socket:  # GPIB and VXI-11 have no login
             user, password = self._login
@@ -70,8 +78,10 @@ class AQ6370(ScpiInstrument):
             self.link.write(f"{password}\r\n".encode())
             if self._read_line().lower() != "ready":
                 raise self._fault(f"the login of {user} was refused")
-        # Leaves the old AQ6317 command set. In SCPI it is a harmless error, hence *CLS.
-        self.link.write(b"CFORM1\r\n*CLS\r\n")
+        if not self._in_scpi:  # only once, or a reconnection would clear the cause of a timeout
+            # Leaves the old AQ6317 command set. In SCPI it is a harmless error, hence *CLS.
+            self.link.write(b"CFORM1\r\n*CLS\r\n")
+            self._in_scpi = True
 
     def _prepare(self) -> None:
         self.write(":ABOR;:INIT:SMOD 1;:UNIT:X 0;:SENS:CORR:RVEL:MED 1;:SENS:SENS NORM;:SENS:AVER:COUN 1")

@@ -44,7 +44,13 @@ class KeysightAwg(ScpiInstrument, ABC):
     ) -> None:
         self.max_vpp = max_vpp
         self.references = frozenset(references)
+        self._live: tuple[str, dict[int, float]] | None = None
         super().__init__(link, name=name, clock=clock)
+
+    @property
+    def playing(self) -> bool:
+        """Whether `play` has been called since the outputs were last turned off."""
+        return self._live is not None
 
     def fit_length(self, samples: int) -> int:
         """The shortest waveform that the instrument accepts with at least this many samples."""
@@ -53,11 +59,11 @@ class KeysightAwg(ScpiInstrument, ABC):
             raise self._refuse(f"a waveform of {samples:,} samples is over the limit of {self.SAMPLES[1]:,}")
         return length
 
-    def play(self, waveforms: Mapping[int, Waveform], *, sync: bool = False) -> None:
+    def play(self, waveforms: Mapping[int, Waveform], *, sync: bool = False) -> bool:
         """Loop these waveforms, by channel. With `sync`, channel 3 rises at the start of each loop.
 
         Waveforms that are already playing are not sent again: an upload stops every channel, and that
-        unlocks a laser that follows one of them.
+        unlocks a laser that follows one of them. Returns whether anything had to be done.
         """
         codes = self._encode(waveforms, sync)
         levels = {channel: waveform.amplitude_vpp for channel, waveform in waveforms.items()}
@@ -65,23 +71,27 @@ class KeysightAwg(ScpiInstrument, ABC):
         for channel in sorted(codes):
             digest.update(codes[channel].tobytes())
         label = digest.hexdigest()[:32]
-
-        self.mute()
-        playing = self._is_playing(min(codes), label)
-        if not playing:
-            self._upload(codes, sync, label)
         if sync:
             levels[MARKER_CHANNEL] = MARKER_VPP
+        if self._live == (label, levels):
+            return False
+
+        self.mute()
+        if not self._is_playing(min(codes), label):
+            self._upload(codes, sync, label)
+            # A start cannot be interrupted, so the outputs stay off until it is over.
+            self.write(":INIT:IMM", timeout_s=_START_TIMEOUT_S)
+            self.query("*OPC?", _START_TIMEOUT_S)
         for channel, vpp in levels.items():
             self.write(f":VOLT{channel}:OFFS 0")
             self.set_number(f":VOLT{channel}", vpp, tolerance=1e-3)
         self.write(";".join(f":OUTP{channel} ON" for channel in levels))
-        if not playing:
-            self.write(":INIT:IMM", timeout_s=_START_TIMEOUT_S)
-            self.query("*OPC?", _START_TIMEOUT_S)
+        self._live = (label, levels)
+        return True
 
     def mute(self) -> None:
         """Turn the signal outputs off."""
+        self._live = None
         self.write(";".join(f":OUTP{channel} OFF" for channel in _CHANNELS if channel not in self.references))
 
     def make_safe(self) -> None:
@@ -134,7 +144,7 @@ class KeysightAwg(ScpiInstrument, ABC):
         self.write(":ABOR")
         self.write(self._mode(sync), timeout_s=_START_TIMEOUT_S)
         self.set_number(":FREQ:RAST", self.DAC_RATE_HZ)
-        self._define(codes, length)
+        self._define(self._data_channels(sync), length)
         for channel, samples in codes.items():
             if channel == 1 and len(self._data_channels(sync)) == 2:  # a marker byte follows each sample
                 samples = np.column_stack([samples, sync & (np.arange(length) < length // 2)]).astype(np.int8)

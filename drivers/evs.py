@@ -48,17 +48,15 @@ class Evs(Instrument):
         self._framing = Framing(self.link)
         self._busy = threading.Lock()
         self._stop_renewing: Callable[[], None] | None = None
+        self._sent: list[int] | None = None
         with self._opening(), self._talking("ID"):
             maker, model, serial, protocol, outputs = self._request("ID")
             self._identify(Identity(maker, model, serial, protocol), "EVS")
             self.outputs = int(outputs)
 
     def volts(self) -> Array:
-        """What the board last gave its DACs. Raises if its watchdog tripped while we were driving it."""
-        tripped, codes = self._read()
-        if tripped and self._stop_renewing:
-            raise self._fault("its watchdog zeroed the heaters, because the host was silent for too long")
-        return codes * self._volts_per_code
+        """What the board last gave its DACs. Raises if that changed under us while we were driving it."""
+        return self._confirmed_codes() * self._volts_per_code
 
     def check(self, volts: Array) -> None:
         """Raise if `set_volts` would refuse these voltages."""
@@ -80,7 +78,7 @@ class Evs(Instrument):
             self._request("CLEAR")
             self._stop_renewing = self.clock.every(LEASE_S / 4, self._renew)
         # The limit falls between two codes, so rounding to the nearest could pass it.
-        self._ramp(np.minimum(np.rint(volts / self._volts_per_code), self._max_code))
+        self._ramp(self._confirmed_codes(), np.minimum(np.rint(volts / self._volts_per_code), self._max_code))
 
     def hold(self) -> None:
         """Keep the present voltages after this program has gone."""
@@ -89,7 +87,7 @@ class Evs(Instrument):
         self._release()
 
     def make_safe(self) -> None:
-        self._ramp(np.zeros(self.outputs))
+        self._ramp(self._read()[1], np.zeros(self.outputs))
         self._release()
 
     def close(self) -> None:
@@ -97,12 +95,21 @@ class Evs(Instrument):
         with self._busy:
             self.link.close()
 
-    def _ramp(self, target: Array) -> None:
-        start = self._read()[1]  # from the board, since another program may have moved it
+    def _confirmed_codes(self) -> Array:
+        tripped, codes = self._read()
+        if tripped and self._stop_renewing:
+            raise self._fault("its watchdog zeroed the heaters, because the host was silent for too long")
+        if self._sent is not None and self._sent != codes.tolist():
+            raise self._fault("its outputs are no longer those last set; it was reset, or another program changed them")
+        return codes
+
+    def _ramp(self, start: Array, target: Array) -> None:
         distance_v = np.abs(target - start).max() * self._volts_per_code
         steps = max(1, math.ceil(distance_v / (self.slew_v_per_s * _RAMP_STEP_S)))
         for step in range(1, steps + 1):
-            self._request("SET", *np.rint(start + (target - start) * step / steps).astype(int).tolist())
+            codes, self._sent = np.rint(start + (target - start) * step / steps).astype(int).tolist(), None
+            self._request("SET", *codes)
+            self._sent = codes
             self.clock.sleep(distance_v / steps / self.slew_v_per_s)
 
     def _read(self) -> tuple[bool, Array]:
@@ -125,6 +132,7 @@ class Evs(Instrument):
                 self._busy.release()
 
     def _release(self) -> None:
+        self._sent = None
         if self._stop_renewing:
             self._stop_renewing()
             self._stop_renewing = None

@@ -6,6 +6,7 @@ import numpy as np
 
 from .clock import wait_until
 from .data import Trace
+from .errors import LinkTimeout
 from .scpi import ScpiInstrument
 
 # The codes that mean "clipped" differ between generations; all of them lie beyond this.
@@ -68,13 +69,21 @@ class Infiniium(ScpiInstrument):
         """A trace taken wholly after this call. A clipped one is an error."""
         if self._configured is None:
             raise self._refuse("call configure() before capture()")
-        if self._averages > 1:
-            self.query(":DIG;*OPC?", self.timeout_s + 0.1 * self._averages)
-        else:
+        configured, self._configured = self._configured, None  # after any fault, set everything up again
+        if self._averages == 1:
             self._single()
-        step_s, start_s, _, volts_per_code, origin_v = self.parse(
-            ":WAV:PRE?", lambda reply: [float(reply.split(",")[field]) for field in range(4, 9)]
+        else:
+            try:
+                self.write(":DIG", timeout_s=self.timeout_s + 0.1 * self._averages)  # its error check waits for it
+            except LinkTimeout as timeout:
+                raise self._fault("its trigger stopped; it will not answer until the trigger is back") from timeout
+        shots, step_s, start_s, _, volts_per_code, origin_v, _, coupling = self.parse(
+            ":WAV:PRE?", lambda reply: [float(reply.split(",")[field]) for field in range(3, 11)]
         )
+        if coupling != 2:
+            raise self._fault("the input is no longer at 50 ohms; an overload does that")
+        if max(shots, 1) < self._averages:
+            raise self._fault(f"it took {shots:g} of {self._averages} averages")
         if step_s <= 0 or volts_per_code <= 0:
             raise self._fault("nothing was acquired")
         with self._talking(":WAV:DATA?"):
@@ -84,6 +93,7 @@ class Infiniium(ScpiInstrument):
         if codes.max() >= _CLIPPED_CODE or codes.min() <= -_CLIPPED_CODE:
             low, high = self._range_v
             raise self._fault(f"the signal is clipped: it leaves range_v, {low:g} to {high:g} V")
+        self._configured = configured
         return Trace(codes * volts_per_code + origin_v, start_s, step_s)
 
     def _prepare(self) -> None:

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,15 @@ import numpy as np
 
 
 def _pack(value: object) -> object:
-    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return {"$array": base64.b64encode(value.tobytes()).decode(), "dtype": value.dtype.str, "shape": value.shape}
-    if isinstance(value, np.generic):
+    if isinstance(value, np.generic) and value.dtype.kind in "biuf":
         return value.item()
-    raise TypeError(f"a {type(value).__name__} cannot be stored")
+    if isinstance(value, complex):
+        value = np.array(value)
+    if type(value) is np.ndarray and value.dtype.kind in "biufcU":  # no masks, records or objects
+        return {"$array": base64.b64encode(value.tobytes()).decode(), "dtype": value.dtype.str, "shape": value.shape}
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    raise TypeError(f"a {type(value).__name__} cannot be stored; use numbers, text, plain arrays, lists and dicts")
 
 
 def _unpack(item: dict[str, Any]) -> object:

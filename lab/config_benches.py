@@ -189,8 +189,10 @@ class FrequencyConfig(Section):
                 if round((mode - self.inputs_thz[0]) * 1e3) % self.spacing_ghz:
                     raise ValueError(f"{key} must be whole steps of spacing_ghz from {self.inputs_thz[0]}, not {mode}")
         for index, layer in enumerate(self.layers):
-            if layer.passband_ghz > self.spacing_ghz:
-                raise ValueError(f"layers[{index}].passband_ghz must be at most spacing_ghz, {self.spacing_ghz}")
+            if layer.passband_ghz > (widest := self.spacing_ghz - 10):
+                raise ValueError(
+                    f"layers[{index}].passband_ghz must be at most {widest}, to leave 10 GHz between modes"
+                )
             if layer.drive_vpp > self.max_vpp:
                 raise ValueError(f"layers[{index}].drive_vpp must be at most max_vpp, {self.max_vpp:g}")
             if layer.awg_channel == self.reference.awg_channel:

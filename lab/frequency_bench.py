@@ -1,5 +1,7 @@
 """The frequency bench, open: phases in, the modes' powers out."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..drivers.data import Passband, Waveform
@@ -22,7 +24,7 @@ class FrequencyBench(Bench):
         self.filters: list[SpectralFilter] = [station.instruments[layer.filter] for layer in config.layers]
         self.shape = (len(config.layers), len(config.inputs_thz))
         self._modes_thz = np.array(config.classes_thz + config.inputs_thz)
-        self._driving = False
+        self._tones = _tones(config, self.awg.sample_rate_hz)
 
     def read(self, phases_rad: Array) -> Array:
         """Give each layer's modes these phases, and return each class mode's power in mW.
@@ -31,8 +33,9 @@ class FrequencyBench(Bench):
         """
         if np.shape(phases_rad) != self.shape or not np.isfinite(phases_rad).all():
             raise InputError(f"phases must be finite, with the shape {self.shape}")
-        self._drive()
         config = self.config
+        if self.awg.play(self._tones):
+            self.clock.sleep(config.reference.lock_s)
         for layer, shaper, phases in zip(config.layers, self.filters, phases_rad.tolist(), strict=True):
             modes = zip(config.inputs_thz, phases, strict=True)
             shaper.load([Passband(thz, layer.passband_ghz, phase) for thz, phase in modes])
@@ -45,19 +48,18 @@ class FrequencyBench(Bench):
         spectrum = self.osa.sweep(start_nm, stop_nm)
         spacing_nm = start_nm * spacing_thz / float(self._modes_thz.max())
         powers_mw = spectrum.band_power_mw(thz_to_nm(self._modes_thz), spacing_nm / 2)
-        gaps_mw = 2 * spectrum.band_power_mw(thz_to_nm(self._modes_thz + spacing_thz / 2), spacing_nm / 4)
-        if not powers_mw.max() > 2 * abs(gaps_mw.min()):
+        # The floor may be an offset or noise about zero, so take its RMS, in the darkest gap between modes.
+        squared = replace(spectrum, power_mw=spectrum.power_mw**2)
+        gaps = squared.band_power_mw(thz_to_nm(self._modes_thz + spacing_thz / 2), spacing_nm / 8)
+        floor_mw = np.sqrt(gaps.min() * spectrum.resolution_nm / (spacing_nm / 8))
+        if not powers_mw.max() * spectrum.resolution_nm / (spacing_nm / 2) > 2 * floor_mw:
             raise InstrumentError(f"{config.osa} sees no modes above its floor; check the laser and the fibres")
         return powers_mw[: len(config.classes_thz)]
 
-    def _drive(self) -> None:
-        if self._driving:
-            return
-        rate_hz, reference = self.awg.sample_rate_hz, self.config.reference
-        phase = 2e9 * np.pi * np.arange(round(_TONE_PERIOD_S * rate_hz)) / rate_hz
-        tones = {reference.awg_channel: Waveform(np.sin(reference.frequency_ghz * phase), reference.amplitude_vpp)}
-        for layer in self.config.layers:
-            tones[layer.awg_channel] = Waveform(np.sin(self.config.spacing_ghz * phase), layer.drive_vpp)
-        self.awg.play(tones)
-        self.clock.sleep(reference.lock_s)
-        self._driving = True
+
+def _tones(config: FrequencyConfig, rate_hz: float) -> dict[int, Waveform]:
+    phase, reference = 2e9 * np.pi * np.arange(round(_TONE_PERIOD_S * rate_hz)) / rate_hz, config.reference
+    tones = {reference.awg_channel: Waveform(np.sin(reference.frequency_ghz * phase), reference.amplitude_vpp)}
+    for layer in config.layers:
+        tones[layer.awg_channel] = Waveform(np.sin(config.spacing_ghz * phase), layer.drive_vpp)
+    return tones

@@ -38,7 +38,6 @@ class RadarBench(Bench):
         if self._outputs.max() >= self.evs.outputs:
             raise InputError(f"radar.banks: evs_outputs must be below {self.evs.outputs}, the outputs of {config.evs}")
         self._arranged: dict[str, dict[str, Any]] = {}
-        self._playing: Mapping[int, Waveform] | None = None
         self._delays_ps: tuple[float, ...] | None = None
 
     def fingerprint(self) -> dict[str, Any]:
@@ -84,10 +83,7 @@ class RadarBench(Bench):
             self._delays_ps = tuple(positions_ps)
 
     def play(self, waveforms: Mapping[int, Waveform]) -> None:
-        if waveforms is not self._playing:
-            self._playing = None
-            self.awg.play(waveforms, sync=True)
-            self._playing = waveforms
+        self.awg.play(waveforms, sync=True)
 
     def check_heat(self, volts: Array) -> None:
         """Raise if `heat` would refuse these voltages."""
@@ -108,6 +104,8 @@ class RadarBench(Bench):
         return spectrum
 
     def capture(self, window_s: tuple[float, float], least_averages: int = 1) -> Trace:
+        if not self.awg.playing:
+            raise InputError("a capture needs the AWG's trigger, and the AWG is off; call play() first")
         settings: dict[str, Any] = dict(self.config.capture)
         settings["averages"] = max(settings["averages"], least_averages)
         self.scope.configure(window_s=window_s, **settings)
@@ -127,7 +125,6 @@ class RadarBench(Bench):
             return
         self._arranged.pop(action, None)
         if muted:
-            self._playing = None
             self.awg.mute()
         self.operator.ask(action, text, **values)
         self._arranged[action] = values

@@ -83,6 +83,8 @@ class ScpiTwin(StreamTwin):
             self.clock.sleep(self.latencies.message_s)
             replies, parent = [], ":"
             for header, arguments in message:
+                if self.blocked():
+                    return b""
                 if not header.startswith("*"):
                     header = header if header.startswith(":") else parent + header
                     parent = header[: header.rindex(":") + 1]
@@ -105,6 +107,10 @@ class ScpiTwin(StreamTwin):
         if isinstance(reply, bytes):
             return reply
         return (f"{reply:+.12E}" if isinstance(reply, float) else str(reply)).encode("latin-1")
+
+    def blocked(self) -> bool:
+        """Whether an earlier command, from any connection, still holds the parser."""
+        return False
 
     def after_message(self) -> None:
         """For settings that take effect together."""
@@ -130,22 +136,14 @@ class ScpiTwin(StreamTwin):
         return status
 
 
-class Blocked(Exception):
-    """The parser waits for something that will not come, such as a trigger."""
-
-
 class ScpiSession:
     def __init__(self, twin: ScpiTwin) -> None:
         self._twin = twin
         self._buffer = bytearray()
-        self._blocked = False
 
     def feed(self, data: bytes) -> bytes:
         self._buffer += data
         replies = []
-        while not self._blocked and (message := take_message(self._buffer)) is not None:
-            try:
-                replies.append(self._twin.execute(message))
-            except Blocked:
-                self._blocked = True
+        while (message := take_message(self._buffer)) is not None:
+            replies.append(self._twin.execute(message))
         return b"".join(replies)

@@ -41,7 +41,7 @@ class RadarTwinSettings(Section):
     fast_temperature_k: NonNegativeFloat = 0.001
     drift_k_in_an_hour: NonNegativeFloat = 0.01
     # DACs, before the amplifier
-    dac_offset_spread_v: NonNegativeFloat = 0.005
+    dac_offset_spread_v: NonNegativeFloat = 0.008
     dac_gain_spread: Share = 0.002
     dac_inl_lsb: NonNegativeFloat = 4.0
     # Modulators

@@ -6,6 +6,7 @@ from scipy.special import jv
 
 from lightloop import drivers
 from lightloop.physics.units import thz_to_nm
+from lightloop.sims.frequency_bench import FrequencyPhysics
 
 QUIET = {"jitter_rad": 0, "mode_noise": 0, "drift_rad_in_an_hour": 0, "snr_db": 70}
 IDEAL = QUIET | dict.fromkeys(
@@ -68,3 +69,18 @@ def test_a_dark_reading_is_an_error(make_lab):
         bench.filters[0].load = lambda bands: None
         with pytest.raises(drivers.InstrumentError, match="frequency_osa sees no modes"):
             bench.read(np.zeros((2, 4)))
+
+
+def test_noise_about_zero_is_never_taken_for_light(lab, rng, monkeypatch):
+    monkeypatch.setattr(FrequencyPhysics, "spectrum_mw", lambda physics, time, nm, resolution: rng.normal(size=nm.size))
+    with lab.frequency() as bench:
+        for _ in range(50):
+            with pytest.raises(drivers.InstrumentError, match="sees no modes"):
+                bench.read(np.zeros((2, 4)))
+
+
+def test_a_reading_turns_the_drives_back_on(make_lab):
+    with make_lab({"simulation.frequency": QUIET}).frequency() as bench:
+        before = bench.read(np.zeros((2, 4)))
+        bench.awg.mute()
+        assert bench.read(np.zeros((2, 4))) == pytest.approx(before, rel=1e-2)

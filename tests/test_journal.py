@@ -2,7 +2,9 @@ import io
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,8 +12,8 @@ from rich.console import Console
 
 from lightloop.app import progress
 from lightloop.app.report import write_report
-from lightloop.drivers import InputError, LightloopError
-from lightloop.lab import Result
+from lightloop.drivers import InputError, LightloopError, Trace
+from lightloop.lab import Result, codec
 from lightloop.lab.operator import Operator
 
 KILLED = """
@@ -77,6 +79,22 @@ def test_the_operator_is_prompted_unless_something_takes_over(monkeypatch, capsy
     assert "Move the fibre. Press Enter" in capsys.readouterr().err
     with pytest.raises(LightloopError, match="needs an operator"):
         operator.ask("monitor", "Move it again.")
+
+
+def test_an_enter_typed_ahead_confirms_nothing(monkeypatch):
+    delays_s = [0, 0, 0.6]
+    terminal = SimpleNamespace(isatty=lambda: True, readline=lambda: time.sleep(delays_s.pop(0)) or "\n")
+    monkeypatch.setattr(sys, "stdin", terminal)
+    Operator().ask("wiring", "Move the cable.")
+    assert not delays_s
+
+
+def test_readings_are_stored_exactly_or_refused():
+    stored = codec.loads(codec.dumps([Trace(np.arange(3.0), 0.1, 0.2), np.complex128(1j)]))
+    assert (stored[0]["volts"].tolist(), stored[0]["step_s"], stored[1]) == ([0, 1, 2], 0.2, 1j)
+    for value in (np.ma.masked_less([1.0, 2.0], 2), np.zeros(1, "i4,f4"), np.array([None])):
+        with pytest.raises(TypeError, match="cannot be stored"):
+            codec.dumps(value)
 
 
 def test_the_progress_bar_shows_the_time_left(monkeypatch):

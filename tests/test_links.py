@@ -114,5 +114,7 @@ def test_a_waveform_and_its_trace_travel_through_pyvisa(twins, serve):
     with drivers.M8195A(address("radar_awg")) as awg, drivers.Infiniium(address("scope")) as scope:
         awg.play({1: drivers.Waveform(np.full(2560, 10 / 127), 0.5)}, sync=True)  # every byte a newline
         assert awg.query(":TRAC1:CAT?") == "1,2560"
+        twins["radar_awg"].TERMINATOR = b""  # the transport's own end mark is enough
+        assert awg.query("*OPT?") == "004"
         scope.configure(channel=1, range_v=(-0.1, 0.2), window_s=(0, 1e-6), trigger="AUX", trigger_level_v=0)
         assert scope.capture().volts.size > 20_000

@@ -132,6 +132,14 @@ def test_long_waits_keep_the_lease_and_a_lost_one_spoils_no_reading(lab):
             bench.sweep(1550, 1551)
 
 
+def test_a_board_that_was_reset_spoils_no_reading(lab):
+    with lab.radar() as bench:
+        switch_on(bench)
+        bench.twin.link.twins["evs"].restore({"codes": [0] * 12, "limit": 0, "lease_ms": 0, "tripped": False})
+        with pytest.raises(InstrumentError, match="it was reset"):
+            bench.sweep(1550, 1551)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_signals_leave_nothing_live(tmp_path, name):

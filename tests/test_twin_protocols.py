@@ -82,7 +82,7 @@ def test_scope_has_the_infiniiums_defaults_and_traps(twins, clock):
     clock.sleep(0.1)
     assert ask(":ADER?;:ADER?") == "1;0"
     assert len(ask(":WAV:PRE?").split(",")) == 24
-    assert ask(":TRIG:SWE TRIG;:DIG;*OPC?") + ask("*IDN?") == ""  # hung, for want of a trigger
+    assert ask(":TRIG:SWE TRIG;:DIG;*OPC?") + talk(twins["scope"])("*IDN?") == ""  # hung, for want of a trigger
 
 
 def test_aq6370_needs_its_login_and_flags_a_finished_sweep(twins, clock):

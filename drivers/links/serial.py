@@ -13,6 +13,10 @@ class SerialLink(StreamLink):
     def write(self, data: bytes) -> None:
         if self._port.timeout != self._timeout_s:  # each assignment reconfigures the port
             self._port.timeout = self._port.write_timeout = self._timeout_s
+        if self._new_exchange:  # a port outlives a reconnection, so what is waiting answers an older request
+            self._buffer.clear()
+            self._port.reset_input_buffer()
+            self._new_exchange = False
         self._port.write(data)
 
     def _connect(self) -> None:
@@ -22,7 +26,6 @@ class SerialLink(StreamLink):
             raise OSError(str(error)) from error
         self._port.dtr = False  # asserting it reboots some boards
         self._port.open()
-        self._port.reset_input_buffer()
 
     def _disconnect(self) -> None:
         self._port.close()

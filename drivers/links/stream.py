@@ -22,17 +22,17 @@ class StreamLink(ABC):
         self._timeout_s = 0.0
         self._buffer = bytearray()
         self._lock = threading.RLock()
-        self._connected = False
+        self.connected = False
 
     @contextmanager
     def exchange(self, timeout_s: float) -> Iterator[None]:
         """One request and its reply. If that is cut short, the next exchange gets a new connection."""
         with self._lock:
-            self._timeout_s = timeout_s
+            self._timeout_s, self._new_exchange = timeout_s, True
             try:
-                if not self._connected:
+                if not self.connected:
                     self._connect()
-                    self._connected = True
+                    self.connected = True
                     self.on_connect()
                 yield
             except BaseException as error:
@@ -63,8 +63,8 @@ class StreamLink(ABC):
     def close(self) -> None:
         with self._lock:
             self._buffer = bytearray()
-            if self._connected:
-                self._connected = False
+            if self.connected:
+                self.connected = False
                 self._disconnect()
 
     @abstractmethod

@@ -59,4 +59,7 @@ class VisaLink(StreamLink):
 
     def _receive(self) -> bytes:
         with _as_os_errors():
-            return bytes(self._resource.read_raw())
+            message = bytes(self._resource.read_raw())
+        if not message:  # HiSLIP says so at once when its message is used up
+            raise TimeoutError
+        return message if message.endswith(b"\n") else message + b"\n"

@@ -50,6 +50,7 @@ class AQ6370Twin(ScpiTwin):
         self.on(":FORMat[:DATA]", self._set_format)
         self.on(":FORMat[:DATA]?", lambda: f"REAL,{self._bits}" if self._bits else "ASCII")
         self.on(":INITiate[:IMMediate]", self._start)
+        self.on(":CLOSE", lambda: None)
         self.on(":ABORt", self._abort)
         self.on(":STATus:OPERation[:EVENt]?", self._read_finished)
         self.on(":TRACe[:DATA]:SNUMber?", lambda name: self._column(name, 0).size)

@@ -80,7 +80,7 @@ class _AwgTwin(ScpiTwin):
         values, signals = self.values, {}
         for n in range(1, 5) if values["running"] else ():
             markers = self.MARKERS.get(values["mode"], ())
-            if values[f"on{n}"] and n in self._memory:
+            if values[f"on{n}"] and n in self._memory and n in self.DATA[values["mode"]]:
                 source, shape = n, self._memory[n][:, 0] / 127
             elif values[f"on{n}"] and n in markers and 1 in self._memory and values["markers1"]:
                 source, shape = 1, 2.0 * (self._memory[1][:, 1] >> markers.index(n) & 1) - 1
@@ -94,9 +94,7 @@ class _AwgTwin(ScpiTwin):
             raise ScpiError(-221)
 
     def _layout(self, value: str) -> str:
-        """A new memory layout loses the waveforms."""
         self._stopped()
-        self._memory.clear()
         return value
 
     def _segment(self, channel: int, segment: Argument) -> Array:

@@ -33,7 +33,7 @@ class EvsTwin(StreamTwin):
         self._volts_per_code = (
             gain * _REFERENCE_V / 65536 * (1 + noise.spread("dac gain", settings.dac_gain_spread, outputs))
         )
-        self._inl_codes = noise.spread("dac inl", settings.dac_inl_lsb / 2, (2, outputs))
+        self._inl_codes = noise.spread("dac inl", settings.dac_inl_lsb, (2, outputs))
         self._buses = [Dac8564Bus() for _ in range(0, outputs, 16)]
         self._codes = np.zeros(outputs, int)
         self._lock = threading.Lock()

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...physics.units import Array
 from ..ports import Probes, Surroundings
-from ..scpi import Blocked, ScpiTwin
+from ..scpi import ScpiTwin
 from ..scpi_syntax import Argument, ScpiError, block, choice, flag, integer, number
 
 _CHANNELS = ("CHANnel1", "CHANnel2", "CHANnel3", "CHANnel4")
@@ -69,7 +69,7 @@ class InfiniiumTwin(ScpiTwin):
         self._records: dict[str, tuple[Array, float, float]] = {}  # codes, volts per code, volts at 0
         self._start_s = self._step_s = 0.0
         self._shots = 0
-        self._armed = False
+        self._armed = self._digitising = False
         self._done_at = math.inf
 
     def clear_status(self) -> None:
@@ -79,6 +79,11 @@ class InfiniiumTwin(ScpiTwin):
     def format(self, header: str, reply: object) -> bytes:
         named = self.values["headers"] and not header.startswith("*")
         return (header[:-1].encode() + b" " if named else b"") + super().format(header, reply)
+
+    def blocked(self) -> bool:
+        if self._digitising:
+            self._digitise()
+        return self._digitising
 
     def _level_key(self, source: Argument) -> str:
         return "level_" + choice(source, *_CHANNELS, "AUX")
@@ -93,10 +98,10 @@ class InfiniiumTwin(ScpiTwin):
 
     def _digitise(self) -> None:
         shots = self.values["averages"] if self.values["averaging"] else 1
-        if not self._acquire(shots):
-            raise Blocked
-        self.clock.sleep(self.latencies.scope_capture_s + (shots - 1) * self.latencies.scope_average_s)
-        self._done_at = self.clock.now()
+        self._digitising = not self._acquire(shots)
+        if not self._digitising:
+            self.clock.sleep(self.latencies.scope_capture_s + (shots - 1) * self.latencies.scope_average_s)
+            self._done_at = self.clock.now()
 
     def _read_done(self) -> int:
         if self._armed:
@@ -145,9 +150,10 @@ class InfiniiumTwin(ScpiTwin):
     def _preamble(self) -> str:
         codes, volts_per_code, origin_v = self._records.get(self.values["download"], (np.empty(0), 0.0, 0.0))
         form, step_s = ("ASC", "BYTE", "WORD").index(self.values["format"]), self._step_s * bool(codes.size)
+        coupling = ("AC", "DC", "DC50").index(self.values["input" + self.values["download"][-1]])
         fields = (
             *(form, 2 if self._shots > 1 else 1, codes.size, self._shots, step_s, self._start_s, 0),
-            *(volts_per_code * (256 if form == 1 else 1), origin_v, 0, 2),
+            *(volts_per_code * (256 if form == 1 else 1), origin_v, 0, coupling),
             *(self.values["span"], self._start_s, volts_per_code * 65536, origin_v),
             *('"01 JAN 2000"', '"00:00:00:00"', f'"DSOS804A:{self._serial}"', 0, 100, 2, 1, 8e9, 0),
         )
