@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .terminal import DEFAULT_LAB, Json, LabFile, Seed, Sim, SimSeed, open_lab, show
+from .terminal import DEFAULT_LAB, Json, LabFile, Seed, Sim, SimSeed, open_lab, show_run
 
 commands = typer.Typer()
 calibrate = typer.Typer(help="Measure and store a calibration.", no_args_is_help=True)
@@ -28,7 +28,7 @@ def calibrate_rings(
     """Measure the map from weights to heater voltages."""
     from . import jobs
 
-    show(jobs.calibrate_rings(open_lab(lab, sim, sim_seed), method=method, seed=seed).summary, as_json)
+    show_run(lambda: jobs.calibrate_rings(open_lab(lab, sim, sim_seed), method=method, seed=seed), as_json)
 
 
 @weights.command("set")
@@ -47,8 +47,8 @@ def set_weights(
     from .tables import read_weights
 
     values, parked = read_weights(file)
-    run = jobs.set_weights(open_lab(lab, sim, sim_seed), values, parked=parked, layer=layer, hold=hold, seed=seed)
-    show(run.summary, as_json)
+    opened = open_lab(lab, sim, sim_seed)
+    show_run(lambda: jobs.set_weights(opened, values, parked=parked, layer=layer, hold=hold, seed=seed), as_json)
     note = "stay on until `lightloop safe` or the next run" if hold else "are back at zero; --hold keeps them on"
     typer.echo(f"The heaters {note}.", err=True)
 
@@ -65,7 +65,7 @@ def verify_weights(
     """Score random weights on the OSA."""
     from . import jobs
 
-    show(jobs.verify_weights(open_lab(lab, sim, sim_seed), vectors=vectors, seed=seed).summary, as_json)
+    show_run(lambda: jobs.verify_weights(open_lab(lab, sim, sim_seed), vectors=vectors, seed=seed), as_json)
 
 
 @commands.command()
@@ -83,8 +83,8 @@ def acquire(
     from . import jobs
     from .tables import read_inputs
 
-    run = jobs.acquire(open_lab(lab, sim, sim_seed), ConvStack.load(model), read_inputs(inputs), seed=seed)
-    show(run.summary, as_json)
+    stack, values = ConvStack.load(model), read_inputs(inputs)
+    show_run(lambda: jobs.acquire(open_lab(lab, sim, sim_seed), stack, values, seed=seed), as_json)
 
 
 @radar.command("run")
@@ -99,7 +99,7 @@ def run_radar(
     """Pretrain, acquire the scenes on the bench, retrain the classifier and validate it."""
     from . import jobs
 
-    show(jobs.run_radar(open_lab(lab, sim, sim_seed), scenes=scenes, seed=seed).summary, as_json)
+    show_run(lambda: jobs.run_radar(open_lab(lab, sim, sim_seed), scenes=scenes, seed=seed), as_json)
 
 
 @commands.command()
@@ -118,5 +118,7 @@ def train(
     from . import jobs
 
     opened = open_lab(lab, sim, sim_seed)
-    run = jobs.train(opened, dataset, method=method, iterations=iterations, test_rows=test_rows, seed=seed)
-    show(run.summary, as_json)
+    show_run(
+        lambda: jobs.train(opened, dataset, method=method, iterations=iterations, test_rows=test_rows, seed=seed),
+        as_json,
+    )

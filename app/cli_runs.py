@@ -42,7 +42,7 @@ def list_runs(lab: LabFile = DEFAULT_LAB, as_json: Json = False) -> None:
 
 
 @runs.command("show")
-def show_run(run: RunId = "last", lab: LabFile = DEFAULT_LAB, as_json: Json = False) -> None:
+def show_stored(run: RunId = "last", lab: LabFile = DEFAULT_LAB, as_json: Json = False) -> None:
     """Show a run's result. With --json, its configuration and instruments too."""
     stored = open_lab(lab).runs.open(run)
     facts = {key: value for key, value in stored.facts.items() if key != "summary"} | {"steps": stored.step_count()}

@@ -92,6 +92,8 @@ def verify_weights(lab: Lab, *, vectors: int = 200, seed: int = 0) -> StoredRun:
 
 def acquire(lab: Lab, model: ConvStack, inputs: Array, *, seed: int = 0) -> StoredRun:
     """Run inputs, as (inputs, channels, samples), through the model on the chip."""
+    if not isinstance(model, ConvStack):
+        raise InputError("the model must be a ConvStack: see ConvStack.load and ConvStack.from_torch")
     inputs = model.check_inputs(inputs)
     with lab.radar() as bench:
         made_by, curves = _calibration(lab, bench)

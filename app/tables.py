@@ -14,6 +14,8 @@ MAX_VALUES = 20_000_000
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _MISSING = re.compile(r"|[-+]?(nan|inf)|n/?a|#\S+", re.IGNORECASE)  # also a spreadsheet's #DIV/0!
+_NUMBER_LIKE = re.compile(r"(?!\d+[-./]\d\d?[-./]\d|.*nm$)[-+−]?[.,]?\d")  # but not a date or a wavelength
+_IN_ORDER = "columns are taken from left to right; put these in order"
 _PARKED = ("park", "parked")
 
 _Row = tuple[int, list[str]]  # with its line number
@@ -22,13 +24,13 @@ _Row = tuple[int, list[str]]  # with its line number
 def read_weights(path: Path) -> tuple[Array, Array]:
     """Weights with a row for each bank, and which rings say `park`."""
     table = _read_table(path, _PARKED)
-    if table[0].min() > 1000 and np.all(np.diff(table[0]) > 0):  # a header of wavelengths
-        table = table[1:]
     return np.nan_to_num(table), np.isnan(table)
 
 
 def read_inputs(path: Path) -> Array:
     """A .npy file of (inputs, channels, samples), or one input as a table with a column for each channel."""
+    if path.suffix.lower() in (".npz", ".pt", ".pth", ".mat", ".xlsx", ".xls", ".h5", ".json"):
+        raise InputError(f"{path}: inputs must be a .npy file, or a table saved as text, such as CSV")
     if path.suffix.lower() != ".npy":
         return _read_table(path, ()).T[None]
     try:
@@ -47,7 +49,7 @@ def _read_table(path: Path, words: tuple[str, ...]) -> Array:
         return bool(_NUMBER.fullmatch(cell)) or cell.lower() in words
 
     def is_label(cell: str) -> bool:
-        return not is_value(cell) and not _MISSING.fullmatch(cell)
+        return not is_value(cell) and not _MISSING.fullmatch(cell) and not _NUMBER_LIKE.match(cell)
 
     def is_text(cells: list[str]) -> bool:
         return all(is_label(cell) for cell in cells if cell)
@@ -58,11 +60,12 @@ def _read_table(path: Path, words: tuple[str, ...]) -> Array:
         raise InputError(f"{path} holds no numbers; it must be a table saved as UTF-8 text, such as CSV")
     width = len(last[0])
     labelled = {n for n, cells in enumerate(zip(*last, strict=False)) if all(map(is_label, cells))}
-    first = next(n for n, (_, cells) in enumerate(rows) if len(cells) == width and not is_text(cells))
-    while first and not any(is_label(cell) for n, cell in enumerate(rows[first - 1][1]) if n not in labelled):
-        if is_text(rows[first - 1][1]):
-            break
-        first -= 1  # a row of the wrong length is not a title
+    # Titles and headers start with text; a row that starts like data is held to the rules for data.
+    first = next(
+        n
+        for n, (_, cells) in enumerate(rows)
+        if not is_text(cells if len(cells) == width else [cell for cell in cells if cell][:1])
+    )
 
     for line, cells in rows[first:]:
         for column, cell in enumerate(cells):
@@ -75,12 +78,17 @@ def _read_table(path: Path, words: tuple[str, ...]) -> Array:
     rows = [(line, [cell for n, cell in enumerate(cells) if n not in labelled]) for line, cells in rows]
     body = rows[first:]
     _refuse_ambiguity(path, rows[first - 1] if first else (0, []), body)
-    return np.array(
+    table = np.array(
         [
             [np.nan if cell.lower() in words else float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
             for _, cells in body
         ]
     )
+    top, rest = table[0], np.abs(np.nan_to_num(table[1:]))
+    wavelengths = rest.size and np.all((top > 1200) & (top < 1700)) and rest.max() < 100
+    if wavelengths and np.any(np.diff(top) <= 0):
+        raise InputError(f"{path}, line {body[0][0]}: {_IN_ORDER}")
+    return table[1:] if wavelengths else table
 
 
 def _split(path: Path) -> list[_Row]:
@@ -89,7 +97,7 @@ def _split(path: Path) -> list[_Row]:
         raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES:,} bytes for a table")
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     lines = ["" if line.lstrip().startswith("# ") else line.strip(" ") for line in lines]
-    last = next((line for line in reversed(lines) if re.search(r"\d", line)), "")
+    last = next((line for line in reversed(lines) if re.search(r"(?i)\d|park", line)), "")
     separator = next((mark for mark in "\t;|," if mark in last), " ")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
@@ -108,10 +116,11 @@ def _refuse_ambiguity(path: Path, header: _Row, body: list[_Row]) -> None:
     names = [re.fullmatch(r"(\D*)(\d+(?:\.\d+)?)\D*", name) for name in header[1]]
     numbers = [float(name[2]) for name in names if name and names[0] and name[1] == names[0][1]]
     if len(numbers) == len(body[0][1]) and numbers != sorted(numbers):
-        raise InputError(f"{path}, line {header[0]}: columns are taken from left to right; put these in order")
+        raise InputError(f"{path}, line {header[0]}: {_IN_ORDER}")
     line, top = body[0]
-    counting = any(top == [str(start + n) for n in range(len(top))] for start in (0, 1))
-    if counting and any(re.search(r"\d[.,]\d", cell) for _, cells in body[1:] for cell in cells):
+    decimals = any(re.search(r"\d[.,]\d", cell) for _, cells in body[1:] for cell in cells)
+    starts = (0, 1) if decimals else (0,)
+    if not header[1] and len(top) > 1 and any(top == [str(start + n) for n in range(len(top))] for start in starts):
         raise InputError(f"{path}, line {line}: is this a header or data? Delete it, or write {top[0]}.0 for data")
     commas = [(line, cell) for line, cells in body for cell in cells if "," in cell]
     if commas and all(_THOUSANDS.fullmatch(cell) for _, cell in commas):

@@ -1,7 +1,7 @@
 """The options that commands share, and how they print."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +10,7 @@ import typer
 from .wording import figures
 
 if TYPE_CHECKING:
-    from ..lab import Lab
+    from ..lab import Lab, StoredRun
 
 DEFAULT_LAB = Path("lab.yaml")
 LabFile = Annotated[Path, typer.Option("--lab", metavar="FILE", help="The lab's description.")]
@@ -25,6 +25,15 @@ def open_lab(path: Path, sim: bool = False, sim_seed: int = 0) -> "Lab":
     from .progress import ProgressBar
 
     return Lab(path, sim=sim, sim_seed=sim_seed, watcher=ProgressBar())
+
+
+def show_run(job: Callable[[], "StoredRun"], as_json: bool) -> None:
+    try:
+        run = job()
+    except KeyboardInterrupt:  # a shutdown that failed would have raised its own error instead
+        typer.echo("\nInterrupted, with the outputs off. `lightloop runs show` has what was stored.", err=True)
+        raise
+    show(run.summary, as_json)
 
 
 def show(result: dict[str, Any], as_json: bool, rows: Iterable[Sequence[str]] | None = None) -> None:

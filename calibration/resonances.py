@@ -47,10 +47,11 @@ def track(spectra: Sequence[Peaks], drives_v2: Array, starts_nm: Array, slopes: 
     def misses_nm(peaks: Peaks, expected_nm: Array) -> Array:
         return np.asarray(peaks.wavelength_nm[peaks.nearest(expected_nm)] - expected_nm)
 
+    match_nm = max(_MATCH_NM, 0.4 * float(np.median(spectra[0].width_nm)))  # broad peaks pull on each other
     votes = np.zeros((starts_nm.size, slopes.size))
     for peaks, drive in zip(spectra, drives_v2, strict=True):
-        votes += np.exp(-0.5 * (misses_nm(peaks, starts_nm[:, None] + slopes * drive) / _MATCH_NM) ** 2)
+        votes += np.exp(-0.5 * (misses_nm(peaks, starts_nm[:, None] + slopes * drive) / match_nm) ** 2)
     row, column = np.unravel_index(votes.argmax(), votes.shape)
     line_nm = starts_nm[row] + slopes[column] * drives_v2
     misses = np.array([misses_nm(peaks, nm) for peaks, nm in zip(spectra, line_nm, strict=True)])
-    return Track(float(starts_nm[row]), float(slopes[column]), int(np.sum(np.abs(misses) < 1.5 * _MATCH_NM)))
+    return Track(float(starts_nm[row]), float(slopes[column]), int(np.sum(np.abs(misses) < 1.5 * match_nm)))

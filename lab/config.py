@@ -1,6 +1,5 @@
 """lab.yaml as a whole: the checks that span its sections, and errors that name the key."""
 
-import re
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -13,6 +12,7 @@ from .config_instruments import SIM, InstrumentConfig, ManualDelayConfig, Mdl002
 from .yaml_file import read_yaml
 
 VERSION = 1
+_TRIM_PS = 60
 STARTER = Path(__file__).with_name("starter.yaml")
 BenchConfig = RadarConfig | FrequencyConfig
 
@@ -93,10 +93,10 @@ class LabConfig(Section):
         for index, layer in enumerate(radar.layers):
             for bank, offset_ps in zip(radar.banks, radar.line_offsets_ps(layer), strict=True):
                 line = self.instruments[bank.delay_line]
-                if isinstance(line, Mdl002Config | ManualDelayConfig) and offset_ps > line.travel_ps:
+                if isinstance(line, Mdl002Config | ManualDelayConfig) and offset_ps + _TRIM_PS > line.travel_ps:
                     raise ValueError(
                         f"radar.layers[{index}].tap_spacing_ps: needs {offset_ps:g} ps from {bank.delay_line}, "
-                        f"which must be within its travel_ps, {line.travel_ps:g}"
+                        f"and {_TRIM_PS} ps more for trimming, which must be within its travel_ps, {line.travel_ps:g}"
                     )
 
 
@@ -133,9 +133,9 @@ def _explain(path: Path, lines: dict[str, int], error: Any) -> str:
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     if not key and ": " in message:
         key, message = message.split(": ", 1)
-    known = key
+    known = f"{key}.{message.split()[0]}"  # a check across keys starts with the one at fault
     while known and known not in lines:
-        known = re.sub(r"\.?[^.\[]*$|\[\d*\]$", "", known, count=1)
+        known = known[: max(known.rfind("."), known.rfind("["), 0)]
     return ": ".join(filter(None, [f"{path}, line {lines[known]}" if known else str(path), key, message]))
 
 

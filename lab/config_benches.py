@@ -16,11 +16,11 @@ Roles = dict[str, tuple[str, tuple[str, ...]]]
 _OSAS = ("aq6370", "waveanalyzer")
 
 
-def _require_distinct(what: str, values: Iterable[Hashable]) -> None:
+def _require_distinct(rule: str, values: Iterable[Hashable]) -> None:
     seen = set()
     for value in values:
         if value in seen:
-            raise ValueError(f"{what} must all differ, but {value} appears twice")
+            raise ValueError(f"{rule}, but {value} appears twice")
         seen.add(value)
 
 
@@ -45,6 +45,12 @@ class Bank(Section):
 class ChipLayer(Section):
     tap_spacing_ps: float = Field(ge=100, le=10_000)
     sideband_ghz: float = Field(ge=-12, le=12)
+
+    @model_validator(mode="after")
+    def _above_its_signal(self) -> Self:
+        if 0 < abs(self.sideband_ghz) < (rate_ghz := 1000 / self.tap_spacing_ps):
+            raise ValueError(f"sideband_ghz must be 0, or at least ±{rate_ghz:.3g}, the rate of this layer's samples")
+        return self
 
 
 class WiringLimits(Section):
@@ -136,9 +142,12 @@ class RadarConfig(Section):
         for index, bank in enumerate(self.banks):
             if len(bank.evs_outputs) != len(self.channels_nm):
                 raise ValueError(f"banks[{index}].evs_outputs must have {len(self.channels_nm)}, one for each channel")
-        _require_distinct("the inputs' wavelength_nm", (item.wavelength_nm for item in self.inputs))
-        _require_distinct("the inputs' awg_channel", (item.awg_channel for item in self.inputs))
-        _require_distinct("the banks' evs_outputs", (output for bank in self.banks for output in bank.evs_outputs))
+        _require_distinct("inputs must each have their own wavelength_nm", (item.wavelength_nm for item in self.inputs))
+        _require_distinct("inputs must each have their own awg_channel", (item.awg_channel for item in self.inputs))
+        _require_distinct(
+            "banks must have evs_outputs that all differ",
+            (output for bank in self.banks for output in bank.evs_outputs),
+        )
         if self.playback_vpp > (limit := self.wiring_states.playback.max_vpp):
             raise ValueError(f"playback_vpp must be at most wiring_states.playback.max_vpp, {limit:g}")
         if self.pulse.amplitude_vpp > (limit := self.wiring_states.antennas.max_vpp):
@@ -184,7 +193,7 @@ class FrequencyConfig(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for key, modes in (("inputs_thz", self.inputs_thz), ("classes_thz", self.classes_thz)):
-            _require_distinct(key, (round(mode, 3) for mode in modes))
+            _require_distinct(f"{key} must all differ", (round(mode, 3) for mode in modes))
             for mode in modes:
                 if round((mode - self.inputs_thz[0]) * 1e3) % self.spacing_ghz:
                     raise ValueError(f"{key} must be whole steps of spacing_ghz from {self.inputs_thz[0]}, not {mode}")

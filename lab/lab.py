@@ -14,7 +14,7 @@ from .config_benches import RadarConfig
 from .config_instruments import SIM, EvsConfig
 from .frequency_bench import FrequencyBench
 from .journal import Run, Watcher
-from .operator import Handler, Request
+from .operator import ACTIONS, Handler, Request
 from .radar_bench import RadarBench
 from .runs import Runs
 from .signals import orderly_termination
@@ -57,6 +57,8 @@ class Lab:
 
     def take_over(self, action: str, handler: Handler) -> None:
         """Have a turntable or a switch carry out one kind of operator request on real benches."""
+        if action not in ACTIONS:
+            raise InputError(f"the action must be one of {', '.join(ACTIONS)}, not {action}")
         self._handlers[action] = handler
 
     @contextmanager

@@ -8,13 +8,12 @@ from typing import Any
 
 from ..drivers.errors import LightloopError
 
+ACTIONS = ("wiring", "modulation", "light", "monitor", "delay", "target")
 _REACTION_S = 0.5
 
 
 @dataclass(frozen=True)
 class Request:
-    """`action` is one of wiring, light, modulation, monitor, delay and target."""
-
     action: str
     values: dict[str, Any]
     text: str

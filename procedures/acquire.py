@@ -23,21 +23,20 @@ class Acquisition:
 
 def acquire_stack(run: Run, bench: RadarBench, curves: RingCurves, stack: ConvStack, first: Feed) -> Acquisition:
     """Later layers take the measured feature maps, after ReLU, from the AWG."""
-    samples = first.samples - 2 * stack.layers[0].padding
+    samples, layer_taps = first.samples - 2 * stack.layers[0].padding, []
     for index, layer in enumerate(stack.layers):  # refuse what will not fit before anything moves
         loop_samples(bench, bench.config.layer(index), samples + 2 * layer.padding)
+        layer_taps.append(Taps(run, bench, curves, bench.config.layer(index)))
         samples = layer.output_samples(samples)
 
     done, feed = Acquisition([]), first
-    for index, layer in enumerate(stack.layers):
-        setting = bench.config.layer(index)
+    for index, (layer, taps) in enumerate(zip(stack.layers, layer_taps, strict=True)):
         if index:
-            feed = Playback(bench, setting, layer.pad(np.maximum(done.outputs[-1], 0)))
-        taps = Taps(run, bench, curves, setting, feed)
+            feed = Playback(bench, bench.config.layer(index), layer.pad(np.maximum(done.outputs[-1], 0)))
         tiles = tile(layer.weight, *taps.shape)
         passes = int(np.prod(tiles.shape[:3]))
         run.stage(f"Layer {index}", taps.alignment_captures + 2 * passes * feed.count)
-        taps.align()
+        taps.align(feed, _usual_weight(tiles))
         done.outputs.append(np.array([_convolve(taps, layer, tiles, feed, index, n) for n in range(feed.count)]))
         done.passes += passes
         done.captures += taps.captures
@@ -52,6 +51,15 @@ def tile(weight: Array, banks: int, width: int) -> Array:
     outputs, channels, taps = weight.shape
     padded = np.pad(weight, [(0, 0), (0, -channels % width), (0, -taps % banks)])
     return padded.reshape(outputs, -1, width, padded.shape[2] // banks, banks).transpose(1, 0, 3, 4, 2)[..., ::-1, :]
+
+
+def _usual_weight(tiles: Array) -> float:
+    """Half the mean weight of a ring's fellows in these passes: a gain measurement counts each pair twice."""
+    kernels = tiles.reshape(-1, tiles.shape[-2] * tiles.shape[-1])
+    kernels = kernels / np.maximum(np.abs(kernels).max(axis=1, keepdims=True), 1e-300)
+    runs = np.maximum(np.concatenate([kernels, -kernels]), 0)
+    fellows = (runs.sum(axis=1, keepdims=True) - runs) / max(runs.shape[1] - 1, 1)
+    return float(np.average(fellows, weights=runs)) / 2 if runs.any() else 0.0
 
 
 def _convolve(taps: Taps, layer: ConvLayer, tiles: Array, feed: Feed, depth: int, index: int) -> Array:

@@ -45,8 +45,8 @@ class ConvLayer:
         offsets = np.zeros(len(kernels)) if bias is None else _numbers(bias, "bias")
         if offsets.shape != (len(kernels),):
             raise InputError(f"bias must have one number for each of the {len(kernels)} outputs")
-        if type(stride) is not int or type(padding) is not int or stride < 1 or not 0 <= padding <= 10_000:
-            raise InputError("stride must be a whole number from 1, and padding one from 0 to 10,000")
+        if type(stride) is not int or type(padding) is not int or not (0 < stride <= 10**6 >= padding >= 0):
+            raise InputError("stride must be a whole number from 1, and padding one from 0, both up to a million")
         vars(self).update(weight=kernels, bias=offsets, stride=stride, padding=padding)
 
     def pad(self, inputs: Array) -> Array:

@@ -11,10 +11,11 @@ from ..physics.units import Array
 from .monitor import read_spectrum, survey_axis_nm, view
 
 REST_WIDTHS = 0.55  # how far red of its channel a ring sits for an average weight, in linewidths
-_LEVELS, _LEAST_FOUND = 11, 8  # of a heater's survey
+_LEVELS, _LEAST_FOUND = 11, 6  # of a heater's survey
 _ROOM_NM = 0.6  # a ring must be heated this far at least, since it cannot be cooled
 _ROOM_PER_COLD_BANK_NM = 0.4  # and further, while banks that will warm it are still cold
-_PLACED_NM, _TRIES = 0.015, 12
+_PLACED_NM, _TRIES, _ROUNDS = 0.015, 12, 8
+_DISTURBED_WIDTHS = 0.2  # a bank that the others have shifted further than this is placed again
 
 
 @dataclass(frozen=True)
@@ -39,18 +40,18 @@ class OffsetSearch:
         self._drive_v2, self._width_nm, self._peak, self._unheated_nm = np.zeros((4, banks, rings))
         self._tuning = np.zeros((banks, rings, rings))  # nm of each resonance per V² of each heater in its bank
         self._unheated_mw, self._placed_mw = np.zeros((2, banks, self._axis_nm.size), np.float32)
+        self._others_v2 = np.zeros(banks)  # the other banks' total drive when each was last placed
         self._settings = 0
 
     def search(self) -> Offsets:
         banks, rings = self._config.shape
-        self._run.stage("Finding the rings", banks * (rings * (_LEVELS - 1) + 9))
+        self._run.stage("Finding the rings", banks * (rings * (_LEVELS + 2) + 9))
         for bank in range(banks):
             self._survey(bank)
             room_nm = _ROOM_NM + _ROOM_PER_COLD_BANK_NM * min(banks - 1 - bank, 2)
             self._move(bank, (self._channels_nm - self._unheated_nm[bank]) % self._config.chip.fsr_nm, room_nm)
             self._place(bank)
-        for bank in reversed(range(banks - 1)):  # the later banks have warmed these since
-            self._place(bank)
+        self._settle()
         own = np.diagonal(self._tuning, axis1=1, axis2=2).copy()
         return Offsets(
             self._drive_v2,
@@ -69,12 +70,15 @@ class OffsetSearch:
         nominal = chip.nm_per_mw * 1e3 / self._bench.evs.load_ohms
         levels_v2 = np.linspace(0, min(1.1 * chip.fsr_nm / nominal, 0.999 * self._bench.evs.max_volts**2), _LEVELS)
         self._unheated_mw[bank], unheated = self._sweep(bank, np.zeros(rings))
+        self._width_nm[bank] = np.median(unheated.width_nm)
         starts_nm = self._channels_nm.mean() + np.arange(-chip.fsr_nm - 0.3, 0.3, 0.02)
         sweeps = []
         for ring, alone in enumerate(np.eye(rings)):
-            sweeps.append([unheated, *(self._sweep(bank, alone * level)[1] for level in levels_v2[1:])])
+            powers_mw, peaks = zip(*(self._sweep(bank, alone * level) for level in levels_v2[1:]), strict=True)
+            sweeps.append([unheated, *peaks])
+            moved = np.abs(powers_mw - self._unheated_mw[bank]).max() > 0.2 * self._unheated_mw[bank].max()
             own = track(sweeps[ring], levels_v2, starts_nm, nominal * np.arange(0.5, 1.6, 0.002))
-            if own.found < _LEAST_FOUND:
+            if not moved or own.found < _LEAST_FOUND:
                 raise CalibrationError(
                     f"bank {bank}, ring {ring}: no resonance follows EVS output "
                     f"{self._config.banks[bank].evs_outputs[ring]} at about {chip.nm_per_mw:g} nm/mW; "
@@ -86,8 +90,8 @@ class OffsetSearch:
             creep = track(sweeps[heater], levels_v2, starts_nm, nominal * np.arange(0, 0.12, 0.001))
             self._tuning[bank, ring, heater] = creep.nm_per_v2
 
-    def _move(self, bank: int, shifts_nm: Array, room_nm: float) -> None:
-        """Shift the resonances. A ring left with too little heat goes on to its next order."""
+    def _move(self, bank: int, shifts_nm: Array, room_nm: float) -> float:
+        """Shift the resonances, and give the longest step. A ring left too little heat takes its next order."""
         tuning, own = self._tuning[bank], np.diag(self._tuning[bank])
         drive_v2 = self._drive_v2[bank] + np.linalg.solve(tuning, shifts_nm)
         for _ in range(2 * own.size):
@@ -101,26 +105,61 @@ class OffsetSearch:
                 f"bank {bank}, ring {parked_volts.argmax()} needs {parked_volts.max():.2f} V to pass its channel, "
                 f"which is over max_volts, {self._bench.evs.max_volts:g}"
             )
+        step_nm = float(np.abs(tuning @ (drive_v2 - self._drive_v2[bank])).max())
         self._drive_v2[bank] = drive_v2
+        return step_nm
 
-    def _place(self, bank: int) -> None:
-        """Steer the rings to where they rest, then measure their peaks on the channels."""
+    def _settle(self) -> None:
+        """Placing a bank warms the others, so go back and forth until none is left disturbed."""
+        order = list(range(self._others_v2.size))
+        nm_per_v2: list[float] = []  # how far the others' drive was seen to shift a bank
+        for _ in range(_ROUNDS):
+            order.reverse()
+            settled = True
+            for bank in order:
+                change_v2 = abs(self._drive_of_others(bank) - self._others_v2[bank])
+                shift_nm = change_v2 * np.median(nm_per_v2) if nm_per_v2 else np.inf
+                if change_v2 and shift_nm > _DISTURBED_WIDTHS * self._width_nm[bank].min():
+                    nm_per_v2.append(self._place(bank) / change_v2)
+                    settled = False
+            if settled:
+                return
+        raise CalibrationError("the banks warm each other too much to be placed one at a time")
+
+    def _drive_of_others(self, bank: int) -> float:
+        return float(np.delete(self._drive_v2, bank, axis=0).sum())
+
+    def _locate(self, bank: int, power_mw: Array) -> Array:
+        """Roughly where each ring is, in the order nearest its channel: where a nudge changes the spectrum."""
+        nudges_v2 = np.diag(self._width_nm[bank] / np.diag(self._tuning[bank]))
+        changes = np.abs([self._sweep(bank, self._drive_v2[bank] + nudge)[0] - power_mw for nudge in nudges_v2])
+        near = np.abs(self._axis_nm - self._channels_nm[:, None]) < self._config.chip.fsr_nm / 2
+        return np.asarray(self._axis_nm[(changes * near).argmax(axis=1)] - self._width_nm[bank] / 2)
+
+    def _place(self, bank: int) -> float:
+        """Steer the rings to where they rest, then measure their peaks. Gives how far off they were."""
+        off_nm, lost = [], True
         for _ in range(_TRIES):
-            _, peaks = self._sweep(bank, self._drive_v2[bank])
-            nearest = peaks.nearest(self._channels_nm)
+            power_mw, peaks = self._sweep(bank, self._drive_v2[bank])
+            nearest = peaks.nearest(self._locate(bank, power_mw) if lost else self._channels_nm)
             self._width_nm[bank] = np.minimum(peaks.width_nm[nearest], self._config.spacing_nm / 3)
             errors_nm = self._channels_nm + REST_WIDTHS * self._width_nm[bank] - peaks.wavelength_nm[nearest]
-            self._move(bank, errors_nm, 0.8 * _ROOM_NM)
-            if np.abs(errors_nm).max() < _PLACED_NM:
+            off_nm.append(abs(float(np.median(errors_nm))))
+            step_nm = self._move(bank, errors_nm, 0.8 * _ROOM_NM)
+            if step_nm < _PLACED_NM:
                 break
+            # After a long step, the peak nearest a channel may be another ring's.
+            lost = step_nm > self._config.spacing_nm / 3
         else:
             ring = np.abs(errors_nm).argmax()
             raise CalibrationError(f"bank {bank}, ring {ring} does not settle on {self._channels_nm[ring]:g} nm")
+        self._others_v2[bank] = self._drive_of_others(bank)
         back_v2 = np.linalg.solve(self._tuning[bank], REST_WIDTHS * self._width_nm[bank])
         self._placed_mw[bank], _ = self._sweep(bank, self._drive_v2[bank] - back_v2)
         near = np.abs(self._axis_nm - self._channels_nm[:, None]) < 0.05
         heights = (self._placed_mw[bank] * near).max(axis=1)
         self._peak[bank] = heights / heights.min()
+        return off_nm[0]
 
     def _sweep(self, bank: int, bank_v2: Array) -> tuple[Array, Peaks]:
         volts = np.sqrt(self._drive_v2)

@@ -12,13 +12,11 @@ from .feeds import QUIET_S, Feed, Stimulus
 _TRIM_ROOM_PS = 80.0  # of a line's travel, kept free for its path's error
 _GRID_S = 25e-12
 _PULSE_AVERAGES = 256  # at least; an error here is in every result of the layer
-# Crosstalk makes a ring's gain depend on the others' weights, so it is measured among average ones.
-_USUAL_WEIGHT = 0.2
 
 
 class Taps:
-    def __init__(self, run: Run, bench: RadarBench, curves: RingCurves, setting: ChipLayer, feed: Feed) -> None:
-        self._run, self._bench, self._curves, self._setting, self._feed = run, bench, curves, setting, feed
+    def __init__(self, run: Run, bench: RadarBench, curves: RingCurves, setting: ChipLayer) -> None:
+        self._run, self._bench, self._curves, self._setting = run, bench, curves, setting
         self.spacing_s = setting.tap_spacing_ps * 1e-12
         self.shape = (len(bench.config.banks), len(bench.config.inputs))
         self.captures = 0
@@ -28,17 +26,26 @@ class Taps:
         self._volts(np.ones(self.shape))
 
         offsets_ps = np.array(bench.config.line_offsets_ps(setting))
-        spare_ps = min(line.travel_ps for line in bench.delay_lines) - offsets_ps.max()
-        self.positions_ps = offsets_ps + np.clip(spare_ps / 2, 0, _TRIM_ROOM_PS)
+        self._travel_ps = np.array([line.travel_ps for line in bench.delay_lines])
+        self.positions_ps = offsets_ps + np.clip((self._travel_ps - offsets_ps).min() / 2, 0, _TRIM_ROOM_PS)
 
     @property
     def alignment_captures(self) -> int:
         return 2 * (self.shape[0] * self.shape[1] + 1)
 
-    def align(self) -> None:
-        """Trim the delay lines against the first tap, then measure `gains`, in volts at weight 1."""
+    def align(self, feed: Feed, usual_weight: float) -> None:
+        """Trim the delay lines against the first tap, then measure `gains`, in volts at weight 1.
+
+        Crosstalk makes a ring's gain depend on the others, so they are held at `usual_weight` meanwhile.
+        """
+        self._feed, self._usual_weight = feed, usual_weight
         late_s, _ = self._time_pulse()
-        self.positions_ps -= (late_s - late_s[0]) * 1e12
+        trimmed_ps = self.positions_ps - (late_s - late_s[0]) * 1e12
+        least_ps, most_ps = 0.1 - trimmed_ps.min(), (self._travel_ps - trimmed_ps).min() - 0.1
+        if least_ps > most_ps:
+            late_ps = ", ".join(f"{late:.0f}" for late in (late_s - late_s[0]) * 1e12)
+            raise CalibrationError(f"the taps are late by {late_ps} ps, too much for their lines; check fixed_delay_ps")
+        self.positions_ps = trimmed_ps + np.clip(0, least_ps, most_ps)
         late_s, self.gains = self._time_pulse()
         if np.abs(late_s - late_s[0]).max() > self.spacing_s / 8:
             tap = np.abs(late_s - late_s[0]).argmax()
@@ -62,18 +69,18 @@ class Taps:
         def trace(weights: Array) -> Array:
             return self._capture("test pulse", pulse, weights, time_s, _PULSE_AVERAGES, {})
 
-        usual = trace(np.full(self.shape, _USUAL_WEIGHT))
+        usual = trace(np.full(self.shape, self._usual_weight))
         late_s, gains = np.zeros((2, *self.shape))
         for tap, channel in np.ndindex(self.shape):
-            weights = np.full(self.shape, _USUAL_WEIGHT)
+            weights = np.full(self.shape, self._usual_weight)
             weights[tap, channel] = 1
-            volts = (trace(weights) - usual) / (1 - _USUAL_WEIGHT)
+            volts = (trace(weights) - usual) / (1 - self._usual_weight)
             volts -= np.median(volts)
             top = margin + int(volts[margin:-margin].argmax())
             if volts[top] < 12 * np.median(np.abs(volts)):
                 raise CalibrationError(
                     f"no test pulse comes through bank {tap} on input {channel}; "
-                    "check the lasers and cables, or calibrate the rings again"
+                    "check the lasers and cables. The ring may also have drifted, or be too narrow for curves"
                 )
             near = np.arange(top - margin // 2, top + margin // 2 + 1)
             centre = np.average(near, weights=np.maximum(volts[near] - 0.3 * volts[top], 0))

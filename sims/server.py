@@ -53,6 +53,10 @@ class _WebHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     server: TwinServer
 
+    def handle(self) -> None:
+        with suppress(ConnectionError):
+            super().handle()
+
     def do_GET(self) -> None:
         assert isinstance(self.server.twin, WebTwin)
         length = self.headers.get("Content-Length", "0")

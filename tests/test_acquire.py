@@ -13,7 +13,7 @@ from lightloop.sims.radar_bench import RadarPhysics
 
 # No noise, drift or crosstalk, and modulators driven where they are straight. Gains and delays stay unknown.
 IDEAL = {
-    "simulation.radar": {"v_pi": 6, "q": [8000, 8000]}
+    "simulation.radar": {"v_pi": 6, "q": [8000, 8000], "resistance_rise": [0, 0]}
     | dict.fromkeys(["neighbour_crosstalk", "least_crosstalk", "detector_noise", "fast_temperature_k"], 0)
     | dict.fromkeys(["drift_k_in_an_hour", "ripple_db", "level_noise", "jitter_ps", "bias_spread_rad"], 0),
     "radar.capture.averages": 10_000,
@@ -34,7 +34,8 @@ def test_an_ideal_chip_equals_conv1d(make_lab, rng, sideband_ghz, shape, stride,
     weight, bias, inputs = rng.normal(size=shape), rng.normal(size=shape[0]), rng.normal(size=(2, shape[1], 40))
     run = jobs.acquire(lab, ConvStack([ConvLayer(weight, bias, stride, padding)]), inputs)
     expected = nn.functional.conv1d(*map(torch.tensor, (inputs, weight, bias)), stride, padding)
-    assert error(run, expected) < (0.04 if sideband_ghz else 0.015)
+    # The AWG still has 8 bits and a bandwidth, and squaring a sideband magnifies both.
+    assert error(run, expected) < (0.05 if sideband_ghz else 0.015)
     assert run.summary["nrmse"] == pytest.approx(error(run, expected))
 
 
@@ -82,6 +83,19 @@ def test_a_line_that_was_not_turned_is_noticed(calibrated, rng, monkeypatch):
     monkeypatch.setattr(RadarPhysics, "volts", stuck)
     with pytest.raises(CalibrationError, match="tap 1 did not follow delay_1"):
         jobs.acquire(calibrated, paper_stack(rng), rng.random((1, 2, 47)))
+
+
+def test_a_sparse_kernel_keeps_its_gain(calibrated, rng):
+    inputs = rng.random((1, 1, 200))
+    measured = jobs.acquire(calibrated, ConvStack([ConvLayer([[[1]]])]), inputs).arrays["measured_0"]
+    assert measured.sum() == pytest.approx(inputs.sum(), rel=0.05)
+
+
+def test_a_tap_spacing_at_the_end_of_the_travel_can_still_be_trimmed(make_lab, rng):
+    for seed in range(1, 5):
+        lab = make_lab({"radar.layers.0": {"tap_spacing_ps": 450, "sideband_ghz": 0}}, sim_seed=seed)
+        jobs.calibrate_rings(lab)
+        assert jobs.acquire(lab, ConvStack([ConvLayer([[[1, 2, 3]]])]), rng.random((1, 1, 30))).summary["nrmse"] < 0.15
 
 
 def test_channels_of_very_different_size_and_empty_ones_work(calibrated, rng):

@@ -78,6 +78,21 @@ def test_shuffled_wiring_and_another_chip_size_work(make_lab):
     assert jobs.verify_weights(lab, vectors=20).summary["true_accuracy_bits"] > 4.5
 
 
+@pytest.mark.parametrize(("banks", "rings", "spacing_nm"), [(3, 4, 0.8), (6, 4, 2), (8, 8, 1.25)])
+def test_crowded_and_large_chips_are_calibrated(make_lab, banks, rings, spacing_nm):
+    changes = {f"instruments.delay_{n}": {"driver": "manual_delay", "travel_ps": 560} for n in range(banks)}
+    changes["radar.banks"] = [
+        {"evs_outputs": list(range(n * rings, (n + 1) * rings)), "delay_line": f"delay_{n}", "fixed_delay_ps": 200 * n}
+        for n in range(banks)
+    ]
+    channels_nm = [round(1548 + spacing_nm * n, 2) for n in range(rings)]
+    changes |= {"radar.channels_nm": channels_nm, "radar.inputs": [{"wavelength_nm": 1548, "awg_channel": 1}]}
+    changes |= {"radar.layers.1": None, "instruments.evs.max_total_mw": 70 * banks * rings}
+    lab = make_lab(changes)
+    jobs.calibrate_rings(lab)
+    assert jobs.verify_weights(lab, vectors=10).summary["true_accuracy_bits"] > 4
+
+
 def test_the_map_is_inverted_at_the_sideband(calibrated):
     weights = np.full((3, 4), 0.5)
     with calibrated.radar() as bench:

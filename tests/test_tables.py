@@ -19,7 +19,8 @@ def read(tmp_path, text):
         '"0,5",park,1\n0,"0,25","0,125"',
         "# mine\n  0.5   park  1\n  0     0.25  0.125  \n",
         ",a,b,c\nbank 0,0.5,park,1\nbank 1,0,0.25,0.125",
-        "1548.8,1550.8,1552.8,note\n0.5,park,1,first\n0,0.25,0.125,second",
+        "2027-01-02\n1548.8 nm,1550.8 nm,1552.8 nm\n0.5,park,1\n0,0.25,0.125",
+        "Mine\n1548.8,1550.8,1552.8,note\n0.5,park,1,first\n0,0.25,0.125,second",
         "\t0.5\tpark\t1\t\n\t0\t0.25\t0.125\t",
     ],
 )
@@ -36,6 +37,11 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("0.5,O.3\n0.1,0.2", "line 1: 'O.3' is not a number or park"),
         ("0.5,,1\n0.1,0.2,1", "line 1: '' is not"),
         ("0.5,nan\n0.1,0.2", "line 1: 'nan' is not"),
+        ("0.1,0.2,first\n0.3,0.4\n0.5,0.6", "line 1: 'first' is not"),
+        ("0.1;0.2\n0.3,0.4\n0.5,0.6", "line 1: '0.1;0.2' is not"),
+        ("0.1x\n0.2\n0.3", "line 1: '0.1x' is not"),
+        ("0,1\n5,7\n8,3", "line 1: is this a header or data"),
+        ("0,5 0,25\n0,1 0,2", "line 1: '5 0' is not"),
         ("#DIV/0!,1\n0.1,0.2", "line 1: '#DIV/0!' is not"),
         ("x\nNaN\n0.1\n0.2", "line 2: 'NaN' is not"),
         ("ring 1,ring 0\n0.1,0.2", "line 1: columns are taken from left to right"),
@@ -56,3 +62,7 @@ def test_inputs_come_from_npy_or_columns_but_never_from_a_pickle(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}]))
     with pytest.raises(InputError, match="not a NumPy array of numbers"):
         read_inputs(tmp_path / "objects.npy")
+
+
+def test_every_ring_may_be_parked(tmp_path):
+    assert read(tmp_path, "park,park\npark,park")[1].tolist() == [[True, True], [True, True]]
