@@ -39,7 +39,7 @@ def calibrate_rings(lab: Lab, *, method: str = "curves", seed: int = 0) -> Store
     _require_method(method, "curves")
     with lab.radar() as bench, lab.record(bench, "calibrate rings", seed, method=method) as run:
         curves, result = measure_curves(run, bench)
-        result.summary["calibration"] = str(Calibrations(lab.data_dir).save(run.id, bench.fingerprint(), curves))
+        result.summary["calibration"] = Calibrations(lab.data_dir).save(run.id, bench.fingerprint(), curves).name
         run.finish(result)
     return StoredRun(run.path)
 

@@ -1,0 +1,26 @@
+"""Files written by released versions. They must open in every later one, so never regenerate them."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from conftest import ROOT
+
+from lightloop.app.report import write_report
+from lightloop.calibration import Calibrations
+from lightloop.lab import Lab
+from lightloop.procedures.conv_stack import ConvStack
+
+
+def test_version_1_opens_whole(tmp_path):
+    shutil.copytree(ROOT / "tests" / "stored" / "v1", tmp_path, dirs_exist_ok=True)
+    lab = Lab(tmp_path / "lab.yaml")
+    run = lab.runs.open()
+    assert (run.facts["status"], run.step_count(), len(run.requests())) == ("finished", 6, 5)
+    assert "data:image/png" in write_report([run], tmp_path / "report.html").read_text(encoding="utf-8")
+
+    (stored,) = (lab.data_dir / "calibrations").iterdir()
+    _, curves = Calibrations(lab.data_dir).latest(json.loads(stored.read_text())["bench"])
+    assert curves.to_volts(run.dataset()["commanded"].values[0]) == pytest.approx(next(run.steps()).inputs["volts"])
+    assert ConvStack.load(tmp_path / "model.json").digital(np.ones((1, 1, 3)))[0].tolist() == [[[-0.5, 1.5]]]
