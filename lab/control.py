@@ -35,12 +35,11 @@ class ServedClock(WallClock):
     """Follows served twins that run faster than real time. Repeats stay in real time, as the host's do."""
 
     def __init__(self, control: TwinControl) -> None:
-        reading = control.call("/clock")
-        self._speed = float(reading["speed"])
-        self._offset_s = float(reading["time_s"]) - super().now() * self._speed
+        self._control = control
+        self._speed = float(control.call("/clock")["speed"])
 
     def now(self) -> float:
-        return super().now() * self._speed + self._offset_s
+        return float(self._control.call("/clock")["time_s"])  # a local copy's error would grow with the speed
 
     def sleep(self, seconds: float) -> None:
         super().sleep(seconds / self._speed)
