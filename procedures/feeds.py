@@ -7,12 +7,14 @@ from typing import Protocol
 import numpy as np
 
 from ..drivers.data import Waveform
+from ..drivers.errors import InputError
 from ..lab import RadarBench
 from ..lab.config_benches import ChipLayer
 from ..physics.echoes import pulse_envelope
 from ..physics.units import Array
 
 QUIET_S = 4e-9  # with no signal, before the first sample of every input
+_LONGEST_S = 250e-6
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Feed(Protocol):
 def loop_samples(bench: RadarBench, setting: ChipLayer, samples: int) -> int:
     """The AWG samples that hold an input, the taps' spread and the quiet time. Raises if too many."""
     duration_s = (samples + 2 * len(bench.config.banks)) * setting.tap_spacing_ps * 1e-12 + 2 * QUIET_S
+    if duration_s > _LONGEST_S:
+        raise InputError(f"an input of {samples:,} samples lasts over {_LONGEST_S * 1e6:g} µs; cut it into several")
     return bench.awg.fit_length(int(duration_s * bench.awg.sample_rate_hz))
 
 

@@ -23,10 +23,6 @@ class Swarm:
     def best(self) -> Array:
         return np.array(self._bests[self._leader])
 
-    @property
-    def best_loss(self) -> float:
-        return float(self._best_losses[self._leader])
-
     def ask(self) -> Array:
         return self._positions.copy()
 

@@ -11,6 +11,7 @@ from .feeds import QUIET_S, Feed, Stimulus
 
 _TRIM_ROOM_PS = 80.0  # of a line's travel, kept free for its path's error
 _GRID_S = 25e-12
+_LONGEST_PATH_S = 2e-6  # from the trigger to the detectors: 400 m of fibre
 _PULSE_AVERAGES = 256  # at least; an error here is in every result of the layer
 
 
@@ -64,7 +65,7 @@ class Taps:
         """When the test pulse comes through each tap, less that tap's intended delay, and how high."""
         pulse, period_s = self._feed.test_pulse(), self._feed.period_s
         margin = round(2 * self.spacing_s / _GRID_S)
-        time_s = np.arange(round(period_s / _GRID_S) + 2 * margin) * _GRID_S
+        time_s = np.arange(round(min(period_s, _LONGEST_PATH_S) / _GRID_S) + 2 * margin) * _GRID_S
 
         def trace(weights: Array) -> Array:
             return self._capture("test pulse", pulse, weights, time_s, _PULSE_AVERAGES, {})

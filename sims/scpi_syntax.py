@@ -2,11 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable
 
 Argument = str | bytes  # bytes for a block
 Unit = tuple[str, list[Argument]]
-Parser = Callable[[Argument], object]
 
 _TOKEN = re.compile(rb'[;,\n]|"[^"\n]*"|#[1-9]')
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:E[-+]?\d+)?)\s*(?:([GMKUNP]?)(HZ|V|S|M))?")

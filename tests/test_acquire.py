@@ -124,6 +124,8 @@ def test_an_input_too_long_for_the_awg_is_refused_before_anything_moves(calibrat
     with pytest.raises(LimitError, match="over the limit of 524,288"):
         jobs.acquire(lab, paper_stack(rng), np.zeros((1, 2, 30_000)))
     assert not lab.runs.open().requests()
+    with pytest.raises(InputError, match="lasts over 250 µs"):
+        jobs.acquire(calibrated, paper_stack(rng), np.zeros((1, 2, 1_300_000)))
 
 
 def test_a_model_survives_its_file(tmp_path, rng):
