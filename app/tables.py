@@ -23,7 +23,11 @@ _Row = tuple[int, list[str]]  # with its line number
 
 def read_weights(path: Path) -> tuple[Array, Array]:
     """Weights with a row for each bank, and which rings say `park`."""
-    table = _read_table(path, _PARKED)
+    line, table = _read_table(path, _PARKED)
+    if _starts_with_wavelengths(table):  # a header, since no weight is that large
+        if np.any(np.diff(table[0]) <= 0):
+            raise InputError(f"{path}, line {line}: {_IN_ORDER}")
+        table = table[1:]
     return np.nan_to_num(table), np.isnan(table)
 
 
@@ -32,7 +36,10 @@ def read_inputs(path: Path) -> Array:
     if path.suffix.lower() in (".npz", ".pt", ".pth", ".mat", ".xlsx", ".xls", ".h5", ".json"):
         raise InputError(f"{path}: inputs must be a .npy file, or a table saved as text, such as CSV")
     if path.suffix.lower() != ".npy":
-        return _read_table(path, ()).T[None]
+        line, table = _read_table(path, ())
+        if _starts_with_wavelengths(table):
+            raise InputError(f"{path}, line {line}: is this a header or data? Add nm to a header, or use a .npy file")
+        return table.T[None]
     try:
         array = np.lib.format.open_memmap(path, "r")
     except (ValueError, EOFError) as error:
@@ -42,8 +49,13 @@ def read_inputs(path: Path) -> Array:
     return np.array(array)
 
 
-def _read_table(path: Path, words: tuple[str, ...]) -> Array:
-    """The numbers below any titles and header, without columns of labels. Each of `words` gives NaN."""
+def _starts_with_wavelengths(table: Array) -> bool:
+    top, rest = table[0], np.abs(np.nan_to_num(table[1:]))
+    return bool(rest.size and np.all((top > 1200) & (top < 1700)) and rest.max() < 100)
+
+
+def _read_table(path: Path, words: tuple[str, ...]) -> tuple[int, Array]:
+    """The line where the numbers start, and those numbers without any labels. Each of `words` gives NaN."""
 
     def is_value(cell: str) -> bool:
         return bool(_NUMBER.fullmatch(cell)) or cell.lower() in words
@@ -84,11 +96,7 @@ def _read_table(path: Path, words: tuple[str, ...]) -> Array:
             for _, cells in body
         ]
     )
-    top, rest = table[0], np.abs(np.nan_to_num(table[1:]))
-    wavelengths = rest.size and np.all((top > 1200) & (top < 1700)) and rest.max() < 100
-    if wavelengths and np.any(np.diff(top) <= 0):
-        raise InputError(f"{path}, line {body[0][0]}: {_IN_ORDER}")
-    return table[1:] if wavelengths else table
+    return body[0][0], table
 
 
 def _split(path: Path) -> list[_Row]:
@@ -98,7 +106,7 @@ def _split(path: Path) -> list[_Row]:
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     lines = ["" if line.lstrip().startswith("# ") else line.strip(" ") for line in lines]
     last = next((line for line in reversed(lines) if re.search(r"(?i)\d|park", line)), "")
-    separator = next((mark for mark in "\t;|," if mark in last), " ")
+    separator = next((mark for mark in "\t;|, " if mark in last), "\t")  # one column is not split at all
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]

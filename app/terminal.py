@@ -31,7 +31,7 @@ def show_run(job: Callable[[], "StoredRun"], as_json: bool) -> None:
     try:
         run = job()
     except KeyboardInterrupt:  # a shutdown that failed would have raised its own error instead
-        typer.echo("\nInterrupted, with the outputs off. `lightloop runs show` has what was stored.", err=True)
+        typer.echo("\nInterrupted. What this run turned on is off; `lightloop runs list` has what it stored.", err=True)
         raise
     show(run.summary, as_json)
 

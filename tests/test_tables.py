@@ -66,3 +66,11 @@ def test_inputs_come_from_npy_or_columns_but_never_from_a_pickle(tmp_path):
 
 def test_every_ring_may_be_parked(tmp_path):
     assert read(tmp_path, "park,park\npark,park")[1].tolist() == [[True, True], [True, True]]
+
+
+def test_a_first_sample_that_looks_like_a_wavelength_is_never_dropped(tmp_path):
+    (tmp_path / "one.csv").write_text("pulse\n1500\n3\n2\n")
+    with pytest.raises(InputError, match="line 2: is this a header or data"):
+        read_inputs(tmp_path / "one.csv")
+    (tmp_path / "one.csv").write_text("1550.8 nm\n3\n2\n")
+    assert read_inputs(tmp_path / "one.csv").tolist() == [[[3, 2]]]
