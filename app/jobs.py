@@ -1,5 +1,7 @@
 """Each command that makes a run, as a function: open the bench, record the procedure, score it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from ..calibration import Calibrations, RingCurves, score_weights
 from ..calibration.curves import check_weights
 from ..drivers.errors import InputError
-from ..lab import Lab, RadarBench, StoredRun
+from ..lab import Lab, RadarBench, Run, StoredRun
 from ..physics.units import Array
 from ..procedures.acquire import acquire_inputs
 from ..procedures.conv_stack import ConvStack
@@ -30,8 +32,13 @@ def _require_method(method: str, known: str) -> None:
         raise InputError(f"the method must be {known}, not {method}")
 
 
-def _calibration(lab: Lab, bench: RadarBench) -> tuple[str, RingCurves]:
-    return Calibrations(lab.data_dir).latest(bench.fingerprint())
+@contextmanager
+def _calibrated_run(lab: Lab, procedure: str, seed: int, **inputs: Any) -> Iterator[tuple[Run, RadarBench, RingCurves]]:
+    """A run on the radar bench, with that bench's newest ring calibration."""
+    with lab.radar() as bench:
+        made_by, curves = Calibrations(lab.data_dir).latest(bench.fingerprint())
+        with lab.record(bench, procedure, seed, **inputs, calibration=made_by) as run:
+            yield run, bench, curves
 
 
 def calibrate_rings(lab: Lab, *, method: str = "curves", seed: int = 0) -> StoredRun:
@@ -58,16 +65,14 @@ def set_weights(
     if layer is not None:
         _require("the layer", layer, 0, len(config.layers) - 1)
     sideband_ghz = 0.0 if layer is None else config.layers[layer].sideband_ghz
-    with lab.radar() as bench:
-        made_by, curves = _calibration(lab, bench)
-        inputs = {"weights": weights, "parked": parked, "layer": layer, "hold": hold, "calibration": made_by}
-        with lab.record(bench, "weights set", seed, **inputs) as run:
-            result = apply_weights(run, bench, curves, weights, parked, sideband_ghz)
-            result.summary["held"] = hold
-            if bench.twin:
-                passed = bench.twin.true_weights([float(result.arrays["handed_over_s"][1])], sideband_ghz)[0]
-                result.summary["true_transmission"] = passed.round(4).tolist()
-            run.finish(result)
+    inputs = {"weights": weights, "parked": parked, "layer": layer, "hold": hold}
+    with _calibrated_run(lab, "weights set", seed, **inputs) as (run, bench, curves):
+        result = apply_weights(run, bench, curves, weights, parked, sideband_ghz)
+        result.summary["held"] = hold
+        if bench.twin:
+            passed = bench.twin.true_weights([float(result.arrays["handed_over_s"][1])], sideband_ghz)[0]
+            result.summary["true_transmission"] = passed.round(4).tolist()
+        run.finish(result)
         if hold:
             bench.hold()
     return StoredRun(run.path)
@@ -76,17 +81,15 @@ def set_weights(
 def verify_weights(lab: Lab, *, vectors: int = 200, seed: int = 0) -> StoredRun:
     """Score random weights on the OSA and, on twins, against the hidden truth."""
     _require("vectors", vectors, 1, 2000)
-    with lab.radar() as bench:
-        made_by, curves = _calibration(lab, bench)
-        with lab.record(bench, "weights verify", seed, vectors=vectors, calibration=made_by) as run:
-            result = check_random_weights(run, bench, curves, vectors)
-            if bench.twin:
-                (dims, weights), (_, times_s) = result.arrays["commanded"], result.arrays["handed_over_s"]
-                by_bank = [bench.twin.true_weights(times.tolist())[:, bank] for bank, times in enumerate(times_s.T)]
-                score = score_weights(curves.commanded(weights), np.stack(by_bank, axis=1), curves.zero, curves.span)
-                result.summary["true_accuracy_bits"] = score.bits
-                result.arrays["true_weights"] = (dims, score.weights)
-            run.finish(result)
+    with _calibrated_run(lab, "weights verify", seed, vectors=vectors) as (run, bench, curves):
+        result = check_random_weights(run, bench, curves, vectors)
+        if bench.twin:
+            (dims, weights), (_, times_s) = result.arrays["commanded"], result.arrays["handed_over_s"]
+            by_bank = [bench.twin.true_weights(times.tolist())[:, bank] for bank, times in enumerate(times_s.T)]
+            score = score_weights(curves.commanded(weights), np.stack(by_bank, axis=1), curves.zero, curves.span)
+            result.summary["true_accuracy_bits"] = score.bits
+            result.arrays["true_weights"] = (dims, score.weights)
+        run.finish(result)
     return StoredRun(run.path)
 
 
@@ -95,10 +98,8 @@ def acquire(lab: Lab, model: ConvStack, inputs: Array, *, seed: int = 0) -> Stor
     if not isinstance(model, ConvStack):
         raise InputError("the model must be a ConvStack: see ConvStack.load and ConvStack.from_torch")
     inputs = model.check_inputs(inputs)
-    with lab.radar() as bench:
-        made_by, curves = _calibration(lab, bench)
-        with lab.record(bench, "acquire", seed, model=model.as_json(), values=inputs, calibration=made_by) as run:
-            run.finish(acquire_inputs(run, bench, curves, model, inputs))
+    with _calibrated_run(lab, "acquire", seed, model=model.as_json(), values=inputs) as (run, bench, curves):
+        run.finish(acquire_inputs(run, bench, curves, model, inputs))
     return StoredRun(run.path)
 
 
@@ -106,10 +107,8 @@ def run_radar(lab: Lab, *, scenes: int = 80, seed: int = 0) -> StoredRun:
     """Pretrain, acquire this many scenes of each target, retrain the classifier and validate it."""
     _require("scenes", scenes, 1, 10_000)
     check_bench(lab.radar_config)
-    with lab.radar() as bench:
-        made_by, curves = _calibration(lab, bench)
-        with lab.record(bench, "radar run", seed, scenes=scenes, calibration=made_by) as run:
-            run.finish(recognise_targets(run, bench, curves, scenes))
+    with _calibrated_run(lab, "radar run", seed, scenes=scenes) as (run, bench, curves):
+        run.finish(recognise_targets(run, bench, curves, scenes))
     return StoredRun(run.path)
 
 

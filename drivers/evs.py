@@ -39,7 +39,7 @@ class Evs(Instrument):
     ) -> None:
         self.link = SerialLink(link, 115_200) if isinstance(link, str) else link
         super().__init__(self.link.address, name, clock)
-        self.max_volts, self.load_ohms = max_volts, load_ohms
+        self.max_volts, self.gain, self.load_ohms = max_volts, gain, load_ohms
         self.max_total_mw, self.slew_v_per_s = max_total_mw, slew_v_per_s
         self._volts_per_code = gain * _REFERENCE_V / 65536
         if not 0 < max_volts <= gain * _REFERENCE_V:

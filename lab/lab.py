@@ -11,7 +11,7 @@ from ..drivers.errors import InputError, InstrumentError
 from .bench import Bench
 from .config import STARTER, load_config
 from .config_benches import RadarConfig
-from .config_instruments import SIM, EvsConfig
+from .config_instruments import SIM
 from .frequency_bench import FrequencyBench
 from .journal import Run, Watcher
 from .operator import ACTIONS, Handler, Request
@@ -65,9 +65,7 @@ class Lab:
     def radar(self) -> Iterator[RadarBench]:
         """Open the radar bench. However the block ends, heaters go to zero and the AWG goes off."""
         with self._open("radar") as station:
-            evs = self.config.instruments[self.radar_config.evs]
-            assert isinstance(evs, EvsConfig)
-            yield RadarBench(station, self.radar_config, evs.gain)
+            yield RadarBench(station, self.radar_config)
 
     @contextmanager
     def frequency(self) -> Iterator[FrequencyBench]:

@@ -26,9 +26,9 @@ _LIGHT = {"lasers": "the channel lasers alone", "broadband": "the broadband sour
 class RadarBench(Bench):
     """Each method asks only for what is not so already. At first, nothing is taken to be so."""
 
-    def __init__(self, station: Station, config: RadarConfig, evs_gain: float) -> None:
+    def __init__(self, station: Station, config: RadarConfig) -> None:
         super().__init__(station)
-        self.config, self._evs_gain = config, evs_gain
+        self.config = config
         self.awg: WaveformSource = station.instruments[config.awg]
         self.scope: Digitiser = station.instruments[config.scope]
         self.evs: VoltageSource = station.instruments[config.evs]
@@ -47,7 +47,7 @@ class RadarBench(Bench):
             "radar.chip.name": self.config.chip.name,
             "radar.channels_nm": list(self.config.channels_nm),
             "evs_outputs": self._outputs.tolist(),
-            "EVS gain": self._evs_gain,
+            "EVS gain": self.evs.gain,
             "EVS serial number": self.identities()[self.config.evs]["serial"].partition("@")[0],
         }
 

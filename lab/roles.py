@@ -10,6 +10,7 @@ from ..physics.units import Array
 class VoltageSource(Protocol):
     outputs: int
     max_volts: float
+    gain: float
     load_ohms: float
 
     def check(self, volts: Array) -> None: ...

@@ -9,6 +9,7 @@ from ..drivers.clock import Clock, WallClock
 from ..drivers.errors import InstrumentError, LightloopError
 from ..drivers.instrument import Instrument
 from ..drivers.links import DirectLink, NetworkHttp, visa_link
+from ..physics.units import LIGHT_M_PER_S
 from ..sims.ports import StreamTwin
 from ..sims.server import HOST
 from . import config_instruments as kinds
@@ -92,7 +93,7 @@ class Station:
     def _ask_delay(self, name: str, delay_ps: float) -> None:
         assert self._config.radar
         bank = [bank.delay_line for bank in self._config.radar.banks].index(name)
-        text = f"Set {name} to {delay_ps:.1f} ps ({delay_ps * 0.29979:.2f} mm of air path)."
+        text = f"Set {name} to {delay_ps:.1f} ps ({delay_ps * LIGHT_M_PER_S * 1e-9:.2f} mm of air path)."
         self.operator.ask("delay", text, bank=bank, delay_ps=delay_ps)
 
     def _recognise_twins(self) -> None:

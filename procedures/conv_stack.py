@@ -45,7 +45,7 @@ class ConvLayer:
         offsets = np.zeros(len(kernels)) if bias is None else _numbers(bias, "bias")
         if offsets.shape != (len(kernels),):
             raise InputError(f"bias must have one number for each of the {len(kernels)} outputs")
-        if type(stride) is not int or type(padding) is not int or not (0 < stride <= 10**6 >= padding >= 0):
+        if not (type(stride) is type(padding) is int and 1 <= stride <= 10**6 and 0 <= padding <= 10**6):
             raise InputError("stride must be a whole number from 1, and padding one from 0, both up to a million")
         vars(self).update(weight=kernels, bias=offsets, stride=stride, padding=padding)
 

@@ -24,7 +24,7 @@ class Taps:
         self._parked = np.ones(curves.shape, bool)
         self._parked[:, bench.config.driven] = False
         bench.check_heat(self._volts(np.zeros(self.shape)))  # weight 0 takes the most heat
-        self._volts(np.ones(self.shape))
+        self._volts(np.ones(self.shape))  # and weight 1 the least: this raises if it is out of reach
 
         offsets_ps = np.array(bench.config.line_offsets_ps(setting))
         self._travel_ps = np.array([line.travel_ps for line in bench.delay_lines])

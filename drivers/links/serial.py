@@ -11,13 +11,14 @@ class SerialLink(StreamLink):
         self._baud = baud
 
     def write(self, data: bytes) -> None:
+        self._port.write(data)
+
+    def _begin_exchange(self) -> None:
         if self._port.timeout != self._timeout_s:  # each assignment reconfigures the port
             self._port.timeout = self._port.write_timeout = self._timeout_s
-        if self._new_exchange:  # a port outlives a reconnection, so what is waiting answers an older request
-            self._buffer.clear()
-            self._port.reset_input_buffer()
-            self._new_exchange = False
-        self._port.write(data)
+        # A port outlives a reconnection, so what is waiting answers an older request.
+        self._buffer.clear()
+        self._port.reset_input_buffer()
 
     def _connect(self) -> None:
         try:

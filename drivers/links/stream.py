@@ -28,12 +28,13 @@ class StreamLink(ABC):
     def exchange(self, timeout_s: float) -> Iterator[None]:
         """One request and its reply. If that is cut short, the next exchange gets a new connection."""
         with self._lock:
-            self._timeout_s, self._new_exchange = timeout_s, True
+            self._timeout_s = timeout_s
             try:
                 if not self.connected:
                     self._connect()
                     self.connected = True
                     self.on_connect()
+                self._begin_exchange()
                 yield
             except BaseException as error:
                 self.close()
@@ -66,6 +67,9 @@ class StreamLink(ABC):
             if self.connected:
                 self.connected = False
                 self._disconnect()
+
+    def _begin_exchange(self) -> None:  # noqa: B027
+        """For links that a reconnection does not clean."""
 
     @abstractmethod
     def write(self, data: bytes) -> None: ...
