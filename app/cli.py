@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from . import cli_procedures, cli_runs
-from .terminal import DEFAULT_LAB, Json, LabFile, Seed, Sim, SimSeed, open_lab, show
+from .terminal import Json, Options, Seed, SimSeed, show, with_options
+from .wording import verdict
 
 cli = typer.Typer(
     help="Instrument control and hardware-in-the-loop for photonic neural network labs.",
@@ -47,49 +48,44 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path(), as_j
 
 
 @cli.command()
-def check(
-    lab: LabFile = DEFAULT_LAB, sim: Sim = False, seed: Seed = 0, sim_seed: SimSeed = 0, as_json: Json = False
-) -> None:
-    """Validate lab.yaml, then connect to each instrument and identify it."""
+@with_options
+def check(options: Options) -> None:
+    """Validate lab.yaml, and try each instrument without turning on any output."""
     from . import upkeep
 
-    result = upkeep.check(open_lab(lab, sim, sim_seed))
-    rows = [
-        (name, "ok", f"{item['model']} {item['serial']}".strip() + " (simulated)" * item["simulated"])
-        if item["ok"]
-        else (name, "FAILED", item["error"])
-        for name, item in result["instruments"].items()
-    ]
-    show(result, as_json, rows)
+    with options.opened() as lab:
+        result = upkeep.check(lab)
+    show(result, options.as_json, [verdict(name, entry) for name, entry in result["instruments"].items()])
     if not result["ok"]:
         raise typer.Exit(1)
 
 
 @cli.command()
-def safe(
-    lab: LabFile = DEFAULT_LAB, sim: Sim = False, seed: Seed = 0, sim_seed: SimSeed = 0, as_json: Json = False
-) -> None:
+@with_options
+def safe(options: Options) -> None:
     """Zero the heaters and turn the signal outputs off. A laser's reference stays on."""
     from . import upkeep
 
-    show(upkeep.make_safe(open_lab(lab, sim, sim_seed)), as_json)
+    with options.opened() as lab:
+        result = upkeep.make_safe(lab)
+    show(result, options.as_json)
 
 
 @twins.command()
+@with_options
 def serve(
+    options: Options,
     speed: Annotated[float, typer.Option(help="How many times faster than real time.")] = 1.0,
-    lab: LabFile = DEFAULT_LAB,
-    sim: Sim = False,
-    seed: Seed = 0,
-    sim_seed: SimSeed = 0,
-    as_json: Json = False,
+    transport: Annotated[str, typer.Option(help="Of the SCPI instruments: socket, hislip or vxi11.")] = "socket",
 ) -> None:
     """Serve the twins on loopback until stopped. Prints their addresses as one line of JSON."""
     from ..lab import serve_twins
 
-    with serve_twins(open_lab(lab, sim, sim_seed), speed) as served:
+    if options.record or options.replay:
+        raise typer.BadParameter("--record and --replay belong to the command that talks to the twins")
+    with options.opened() as lab, serve_twins(lab, speed, transport) as served:
         print(json.dumps(served), flush=True)
-        if not as_json:
+        if not options.as_json:
             for name, item in served["instruments"].items():
                 typer.echo(f"{name:<16}{item['address']}", err=True)
             typer.echo("Put these addresses in a copy of lab.yaml. Ctrl-C stops the twins.", err=True)

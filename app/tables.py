@@ -1,32 +1,23 @@
-"""Tables of numbers, as people and spreadsheets save them."""
+"""Weights and inputs, from the files that commands are given."""
 
-import csv
-import re
 from pathlib import Path
 
 import numpy as np
 
 from ..drivers.errors import InputError
+from ..drivers.tables import IN_ORDER, read_table
 from ..physics.units import Array
 
-MAX_TABLE_BYTES = 20_000_000
 MAX_VALUES = 20_000_000
-_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
-_MISSING = re.compile(r"|[-+]?(nan|inf)|n/?a|#\S+", re.IGNORECASE)  # also a spreadsheet's #DIV/0!
-_NUMBER_LIKE = re.compile(r"(?!\d+[-./]\d\d?[-./]\d|.*nm$)[-+−]?[.,]?\d")  # but not a date or a wavelength
-_IN_ORDER = "columns are taken from left to right; put these in order"
 _PARKED = ("park", "parked")
-
-_Row = tuple[int, list[str]]  # with its line number
 
 
 def read_weights(path: Path) -> tuple[Array, Array]:
     """Weights with a row for each bank, and which rings say `park`."""
-    line, table = _read_table(path, _PARKED)
+    lines, table = read_table(path, _PARKED)
     if _starts_with_wavelengths(table):  # a header, since no weight is that large
         if np.any(np.diff(table[0]) <= 0):
-            raise InputError(f"{path}, line {line}: {_IN_ORDER}")
+            raise InputError(f"{path}, line {lines[0]}: {IN_ORDER}")
         table = table[1:]
     return np.nan_to_num(table), np.isnan(table)
 
@@ -36,9 +27,11 @@ def read_inputs(path: Path) -> Array:
     if path.suffix.lower() in (".npz", ".pt", ".pth", ".mat", ".xlsx", ".xls", ".h5", ".json"):
         raise InputError(f"{path}: inputs must be a .npy file, or a table saved as text, such as CSV")
     if path.suffix.lower() != ".npy":
-        line, table = _read_table(path, ())
+        lines, table = read_table(path)
         if _starts_with_wavelengths(table):
-            raise InputError(f"{path}, line {line}: is this a header or data? Add nm to a header, or use a .npy file")
+            raise InputError(
+                f"{path}, line {lines[0]}: is this a header or data? Add nm to a header, or use a .npy file"
+            )
         return table.T[None]
     try:
         array = np.lib.format.open_memmap(path, "r")
@@ -52,85 +45,3 @@ def read_inputs(path: Path) -> Array:
 def _starts_with_wavelengths(table: Array) -> bool:
     top, rest = table[0], np.abs(np.nan_to_num(table[1:]))
     return bool(rest.size and np.all((top > 1200) & (top < 1700)) and rest.max() < 100)
-
-
-def _read_table(path: Path, words: tuple[str, ...]) -> tuple[int, Array]:
-    """The line where the numbers start, and those numbers without any labels. Each of `words` gives NaN."""
-
-    def is_value(cell: str) -> bool:
-        return bool(_NUMBER.fullmatch(cell)) or cell.lower() in words
-
-    def is_label(cell: str) -> bool:
-        return not is_value(cell) and not _MISSING.fullmatch(cell) and not _NUMBER_LIKE.match(cell)
-
-    def is_text(cells: list[str]) -> bool:
-        return all(is_label(cell) for cell in cells if cell)
-
-    rows = _split(path)
-    last = [cells for _, cells in rows[-100:] if any(map(is_value, cells))][-2:]
-    if not last:
-        raise InputError(f"{path} holds no numbers; it must be a table saved as UTF-8 text, such as CSV")
-    width = len(last[0])
-    labelled = {n for n, cells in enumerate(zip(*last, strict=False)) if all(map(is_label, cells))}
-    # Titles and headers start with text; a row that starts like data is held to the rules for data.
-    first = next(
-        n
-        for n, (_, cells) in enumerate(rows)
-        if not is_text(cells if len(cells) == width else [cell for cell in cells if cell][:1])
-    )
-
-    for line, cells in rows[first:]:
-        for column, cell in enumerate(cells):
-            if column in labelled and is_value(cell):
-                raise InputError(f"{path}, line {line}: column {column + 1} has a number here, and text further down")
-            if column not in labelled and not is_value(cell):
-                raise InputError(f"{path}, line {line}: {cell[:30]!r} is not {' or '.join(('a number', *words[:1]))}")
-        if len(cells) != width:
-            raise InputError(f"{path}, line {line}: it has {len(cells)} columns, and another row has {width}")
-    rows = [(line, [cell for n, cell in enumerate(cells) if n not in labelled]) for line, cells in rows]
-    body = rows[first:]
-    _refuse_ambiguity(path, rows[first - 1] if first else (0, []), body)
-    table = np.array(
-        [
-            [np.nan if cell.lower() in words else float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
-            for _, cells in body
-        ]
-    )
-    return body[0][0], table
-
-
-def _split(path: Path) -> list[_Row]:
-    """The rows that hold anything, without the empty columns around them."""
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES:,} bytes for a table")
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    lines = ["" if line.lstrip().startswith("# ") else line.strip(" ") for line in lines]
-    last = next((line for line in reversed(lines) if re.search(r"(?i)\d|park", line)), "")
-    separator = next((mark for mark in "\t;|, " if mark in last), "\t")  # one column is not split at all
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}") from None
-    for _, cells in rows:
-        while cells and not cells[-1]:
-            cells.pop()
-    rows = [row for row in rows if row[1]]
-    indent = min((next(n for n, cell in enumerate(cells) if cell) for _, cells in rows), default=0)
-    return [(line, cells[indent:]) for line, cells in rows]
-
-
-def _refuse_ambiguity(path: Path, header: _Row, body: list[_Row]) -> None:
-    names = [re.fullmatch(r"(\D*)(\d+(?:\.\d+)?)\D*", name) for name in header[1]]
-    numbers = [float(name[2]) for name in names if name and names[0] and name[1] == names[0][1]]
-    if len(numbers) == len(body[0][1]) and numbers != sorted(numbers):
-        raise InputError(f"{path}, line {header[0]}: {_IN_ORDER}")
-    line, top = body[0]
-    decimals = any(re.search(r"\d[.,]\d", cell) for _, cells in body[1:] for cell in cells)
-    starts = (0, 1) if decimals else (0,)
-    if not header[1] and len(top) > 1 and any(top == [str(start + n) for n in range(len(top))] for start in starts):
-        raise InputError(f"{path}, line {line}: is this a header or data? Delete it, or write {top[0]}.0 for data")
-    commas = [(line, cell) for line, cells in body for cell in cells if "," in cell]
-    if commas and all(_THOUSANDS.fullmatch(cell) for _, cell in commas):
-        line, cell = commas[0]
-        raise InputError(f"{path}, line {line}: the comma in {cell} may mark decimals or thousands; use a point")

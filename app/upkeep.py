@@ -6,21 +6,26 @@ from typing import Any
 
 from ..drivers.errors import InstrumentError
 from ..lab import Lab
+from ..lab.signals import orderly_termination
+from .first_contact import exercise
+from .remedies import remedy
 
 
 def check(lab: Lab) -> dict[str, Any]:
-    """Connect to every instrument and identify it. No output changes."""
+    """Connect to every instrument, and try what the procedures will ask of it. No output is turned on."""
     instruments = {}
-    for kind in lab.config.benches:
-        with closing(lab.connect(kind)) as station:
+    for kind, bench in lab.config.benches.items():
+        with orderly_termination(), closing(lab.connect(kind)) as station:
             for name, item in lab.config.instruments_of(kind).items():
-                entry = {"driver": item.driver, "bench": kind, "simulated": station.control is not None}
-                if name in station.failures:
-                    instruments[name] = entry | {"ok": False, "error": str(station.failures[name])}
+                entry: dict[str, Any] = {"driver": item.driver, "bench": kind, "simulated": station.simulated}
+                entry["address"] = lab.config.addresses_of(kind).get(name, "the operator")
+                if failure := station.failures.get(name):
+                    entry |= {"ok": False, "checks": [], "error": str(failure), "remedy": remedy(item, failure)}
                 else:
                     found = station.instruments[name]
-                    instruments[name] = entry | {"ok": True, "address": found.address, **asdict(found.identity)}
-    return {"instruments": instruments, "ok": all(entry["ok"] for entry in instruments.values())}
+                    entry |= {"address": found.address, **asdict(found.identity), **exercise(bench, item, found)}
+                instruments[name] = entry
+    return {"instruments": instruments, "ok": all(entry["ok"] for entry in instruments.values())} | lab.traffic()
 
 
 def make_safe(lab: Lab) -> dict[str, Any]:
@@ -31,7 +36,7 @@ def make_safe(lab: Lab) -> dict[str, Any]:
     for kind in lab.config.benches:
         with closing(lab.connect(kind, roles=("awg", "evs"))) as station:
             problems += map(str, station.failures.values())
-            simulated |= station.control is not None
+            simulated |= station.simulated
             try:
                 station.make_safe()
                 done += station.instruments
@@ -39,4 +44,4 @@ def make_safe(lab: Lab) -> dict[str, Any]:
                 problems.append(str(error))
     if problems:
         raise InstrumentError("not every output is known to be off:\n" + "\n".join(problems))
-    return {"safe": done, "simulated": simulated}
+    return {"safe": done, "simulated": simulated} | lab.traffic()

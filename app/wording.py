@@ -28,3 +28,12 @@ def figure(key: str, value: Any) -> str:
 
 def figures(summary: dict[str, Any]) -> list[tuple[str, str]]:
     return [(key, figure(key, value)) for key, value in summary.items()]
+
+
+def verdict(name: str, entry: dict[str, Any]) -> tuple[str, str, str]:
+    """An instrument's row in the table of `check`."""
+    found = f"{entry.get('model', '')} {entry.get('serial', '')}".strip()
+    lines = [found + " (simulated)" * entry["simulated"]] * bool(found) + entry["checks"]
+    if not entry["ok"]:
+        lines += [entry["error"], f"Remedy: {entry['remedy']}"]
+    return name, "PASS" if entry["ok"] else "FAIL", "\n".join(lines)

@@ -3,12 +3,25 @@
 from .aq6370 import AQ6370
 from .awg import M8194A, M8195A
 from .clock import Clock, WallClock
-from .data import Passband, Spectrum, Trace, Waveform
+from .data import Passband, Segments, Spectrum, Trace, Waveform
 from .delay import MDL002, ManualDelay
-from .errors import InputError, InstrumentError, LightloopError, LimitError, LinkError, LinkTimeout
+from .errors import (
+    ClippedError,
+    InputError,
+    InstrumentError,
+    LightloopError,
+    LimitError,
+    LinkError,
+    LinkTimeout,
+    ReplayMismatch,
+    WrongModel,
+)
 from .evs import Evs
+from .evs_framing import Framing
 from .infiniium import Infiniium
 from .instrument import Identity, Instrument
+from .links import Recorder, Replay
+from .profiles import FilterProfile
 from .waveanalyzer import WaveAnalyzer
 from .waveshaper import WaveShaper
 
@@ -17,8 +30,11 @@ __all__ = [
     "M8194A",
     "M8195A",
     "MDL002",
+    "ClippedError",
     "Clock",
     "Evs",
+    "FilterProfile",
+    "Framing",
     "Identity",
     "Infiniium",
     "InputError",
@@ -30,10 +46,15 @@ __all__ = [
     "LinkTimeout",
     "ManualDelay",
     "Passband",
+    "Recorder",
+    "Replay",
+    "ReplayMismatch",
+    "Segments",
     "Spectrum",
     "Trace",
     "WallClock",
     "WaveAnalyzer",
     "WaveShaper",
     "Waveform",
+    "WrongModel",
 ]

@@ -35,6 +35,22 @@ class WallClock:
         return stopped.set
 
 
+class InstantClock:
+    """For replays: a wait takes no time, and nothing repeats."""
+
+    def __init__(self) -> None:
+        self._now = 0.0
+
+    def now(self) -> float:
+        return self._now
+
+    def sleep(self, seconds: float) -> None:
+        self._now += max(seconds, 0.0)
+
+    def every(self, seconds: float, action: Callable[[], None]) -> Callable[[], None]:
+        return lambda: None
+
+
 def wait_until(clock: Clock, ready: Callable[[], bool], timeout_s: float, poll_s: float) -> bool:
     """Poll until `ready`, or give False after at least `timeout_s`.
 

@@ -9,10 +9,11 @@ from ..physics.units import Array
 
 @dataclass(frozen=True)
 class Waveform:
-    """Samples from -1 to 1, which span `amplitude_vpp` at the output."""
+    """Samples from -1 to 1, which span `amplitude_vpp` around `offset_v` at the output."""
 
     samples: Array
     amplitude_vpp: float
+    offset_v: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,25 @@ class Trace:
     volts: Array
     start_s: float
     step_s: float
+
+    @property
+    def time_s(self) -> Array:
+        return self.start_s + self.step_s * np.arange(self.volts.size)
+
+
+@dataclass(frozen=True)
+class Segments:
+    """One trace for each trigger. `volts` is (segments, points), and `triggered_s` counts from the first."""
+
+    volts: Array
+    start_s: Array
+    step_s: float
+    triggered_s: Array
+
+    @property
+    def time_s(self) -> Array:
+        """From each segment's own trigger."""
+        return np.asarray(self.start_s[:, None] + self.step_s * np.arange(self.volts.shape[1]))
 
 
 @dataclass(frozen=True)
@@ -42,9 +62,10 @@ class Spectrum:
 
 @dataclass(frozen=True)
 class Passband:
-    """A flat band of a spectral filter. Everything outside the bands is blocked."""
+    """A flat band of a spectral filter. With no `port`, it goes to the driver's."""
 
     centre_thz: float
     width_ghz: int
     phase_rad: float = 0.0
     attenuation_db: float = 0.0
+    port: int | None = None

@@ -23,3 +23,15 @@ class LinkError(InstrumentError):
 
 class LinkTimeout(LinkError):
     """An instrument did not answer in time."""
+
+
+class WrongModel(InstrumentError):
+    """Something else answers at an instrument's address."""
+
+
+class ClippedError(InstrumentError):
+    """A signal left the scope's range, so its trace is not data."""
+
+
+class ReplayMismatch(LightloopError):
+    """A driver did not repeat what a recording holds."""

@@ -1,21 +1,22 @@
-"""The EVS heater source: DAC8564s and amplifiers behind lightloop's firmware."""
+"""The EVS heater source: DAC8564s and amplifiers behind a microcontroller."""
 
 import math
-import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..physics.units import Array
 from .clock import Clock
-from .errors import InstrumentError
-from .evs_framing import Framing
-from .instrument import Identity, Instrument
-from .links import SerialLink, StreamLink
+from .errors import InstrumentError, LinkTimeout
+from .evs_framing import Framing, LightloopFraming
+from .instrument import Identity, Instrument, exclusive
+from .links import StreamLink, serial_link
 
 _REFERENCE_V = 2.5
 _RAMP_STEP_S = 0.02
+_BOOT_TRIES = 4  # opening a port reboots some boards, which then ignore their input for a second or two
 LEASE_S = 10.0
 
 
@@ -24,6 +25,9 @@ class Evs(Instrument):
 
     While outputs are live, the driver keeps renewing a lease. If the host dies, the board zeroes them.
     """
+
+    ADJUSTABLE = (*Instrument.ADJUSTABLE, "timeout_s")
+    timeout_s = 1.0
 
     def __init__(
         self,
@@ -34,70 +38,109 @@ class Evs(Instrument):
         load_ohms: float = 1000.0,
         max_total_mw: float = math.inf,
         slew_v_per_s: float = 50.0,
+        framing: type[Framing] = LightloopFraming,
         name: str | None = None,
         clock: Clock | None = None,
     ) -> None:
-        self.link = SerialLink(link, 115_200) if isinstance(link, str) else link
+        self.link = self.link_to(link, framing) if isinstance(link, str) else link
         super().__init__(self.link.address, name, clock)
         self.max_volts, self.gain, self.load_ohms = max_volts, gain, load_ohms
         self.max_total_mw, self.slew_v_per_s = max_total_mw, slew_v_per_s
-        self._volts_per_code = gain * _REFERENCE_V / 65536
+        if not (0 < gain < math.inf and load_ohms > 0 and max_total_mw > 0 and slew_v_per_s > 0):
+            raise self._refuse("gain, load_ohms, max_total_mw and slew_v_per_s must all be above 0")
         if not 0 < max_volts <= gain * _REFERENCE_V:
             raise self._refuse(f"max_volts must be above 0 and at most {gain * _REFERENCE_V:g} with this gain")
+        self._volts_per_code = gain * _REFERENCE_V / 65536
         self._max_code = min(int(max_volts / self._volts_per_code), 65535)
-        self._framing = Framing(self.link)
-        self._busy = threading.Lock()
+        self._framing = framing(self.link)
         self._stop_renewing: Callable[[], None] | None = None
         self._sent: list[int] | None = None
-        with self._opening(), self._talking("ID"):
-            maker, model, serial, protocol, outputs = self._request("ID")
-            self._identify(Identity(maker, model, serial, protocol), "EVS")
-            self.outputs = int(outputs)
+        self._held = False
+        with self._opening():
+            self.identity, self.outputs = self._wake()
 
+    @staticmethod
+    def link_to(address: str, framing: type[Framing] = LightloopFraming) -> StreamLink:
+        return serial_link(address, framing.BAUD)
+
+    @exclusive
     def volts(self) -> Array:
         """What the board last gave its DACs. Raises if that changed under us while we were driving it."""
         return self._confirmed_codes() * self._volts_per_code
 
-    def check(self, volts: Array) -> None:
+    @exclusive
+    def tripped(self) -> bool:
+        """Whether the watchdog has zeroed the outputs since they were last driven, by any program."""
+        self._read()
+        return self._framing.tripped
+
+    def check(self, volts: ArrayLike) -> None:
         """Raise if `set_volts` would refuse these voltages."""
-        if volts.shape != (self.outputs,):
-            raise self._refuse(f"it takes {self.outputs} voltages, not {volts.shape}")
+        volts = np.asarray(volts)
+        if volts.shape != (self.outputs,) or volts.dtype.kind not in "iuf":
+            raise self._refuse(f"it takes {self.outputs} voltages, not {volts.dtype} of shape {volts.shape}")
         if not np.all(allowed := (volts >= 0) & (volts <= self.max_volts)):
             output = int(np.argmin(allowed))
             raise self._refuse(f"{volts[output]:g} V on output {output} is outside 0 to max_volts, {self.max_volts:g}")
-        if (total_mw := 1e3 * np.sum(volts**2) / self.load_ohms) > self.max_total_mw:
+        if (total_mw := 1e3 * np.sum(volts**2.0) / self.load_ohms) > self.max_total_mw:
             raise self._refuse(f"{total_mw:.0f} mW in all is over max_total_mw, {self.max_total_mw:g}")
 
-    def set_volts(self, volts: Array) -> None:
+    @exclusive
+    def set_volts(self, volts: ArrayLike) -> None:
         """Ramp every output to its voltage."""
-        volts = np.asarray(volts, float)
         self.check(volts)
         if self._stop_renewing is None:
-            self._request("LIMIT", self._max_code)
-            self._request("LEASE", round(LEASE_S * 1e3))
-            self._request("CLEAR")
-            self._stop_renewing = self.clock.every(LEASE_S / 4, self._renew)
+            with self._exchange("starting the watchdog"):
+                self._framing.arm(self._max_code, LEASE_S)
+            self._held = False
+            self._stop_renewing = self.clock.every(LEASE_S / 4, lambda: self.link.when_idle(self._renew))
         # The limit falls between two codes, so rounding to the nearest could pass it.
-        self._ramp(self._confirmed_codes(), np.minimum(np.rint(volts / self._volts_per_code), self._max_code))
+        codes = np.minimum(np.rint(np.asarray(volts, float) / self._volts_per_code), self._max_code)
+        self._ramp(self._confirmed_codes(), codes)
 
+    @exclusive
+    def set_output(self, output: int, volts: float) -> None:
+        """Ramp one output, counted from 0, and leave the others."""
+        self._whole("the output", output, 0, self.outputs - 1)
+        every = self.volts()
+        every[output] = volts
+        self.set_volts(every)
+
+    @exclusive
     def hold(self) -> None:
-        """Keep the present voltages after this program has gone."""
+        """Keep the present voltages after this program has gone, unless its `with` block ends in an error."""
         self.volts()
-        self._request("LEASE", 0)
+        with self._exchange("stopping the watchdog"):
+            self._framing.hold()
         self._release()
+        self._held = True
 
+    @exclusive
     def make_safe(self) -> None:
-        self._ramp(self._read()[1], np.zeros(self.outputs))
+        """Ramp to zero. After a trip, this is also how to start afresh."""
+        self._ramp(self._read(), np.zeros(self.outputs))
         self._release()
 
     def close(self) -> None:
         self._release()
-        with self._busy:
-            self.link.close()
+        self.link.close()
+
+    def __exit__(self, *error: object) -> None:
+        if self._held and error[0] is None:
+            self.close()
+        else:
+            super().__exit__(*error)
+
+    def _wake(self) -> tuple[Identity, int]:
+        for _ in range(_BOOT_TRIES - 1):
+            with suppress(LinkTimeout), self._exchange("connecting"):
+                return self._framing.identify()
+        with self._exchange("connecting"):
+            return self._framing.identify()
 
     def _confirmed_codes(self) -> Array:
-        tripped, codes = self._read()
-        if tripped and self._stop_renewing:
+        codes = self._read()
+        if self._framing.tripped and self._stop_renewing:
             raise self._fault("its watchdog zeroed the heaters, because the host was silent for too long")
         if self._sent is not None and self._sent != codes.tolist():
             raise self._fault("its outputs are no longer those last set; it was reset, or another program changed them")
@@ -108,28 +151,25 @@ class Evs(Instrument):
         steps = max(1, math.ceil(distance_v / (self.slew_v_per_s * _RAMP_STEP_S)))
         for step in range(1, steps + 1):
             codes, self._sent = np.rint(start + (target - start) * step / steps).astype(int).tolist(), None
-            self._request("SET", *codes)
+            with self._exchange("setting the outputs"):
+                self._framing.write(codes)
             self._sent = codes
             self.clock.sleep(distance_v / steps / self.slew_v_per_s)
 
-    def _read(self) -> tuple[bool, Array]:
-        with self._talking("GET"):
-            tripped, *codes = map(int, self._request("GET"))
-        return bool(tripped), np.array(codes)
+    def _read(self) -> Array:
+        with self._exchange("reading the outputs"):
+            return np.array(self._framing.read(), int).reshape(self.outputs)
 
-    def _request(self, command: str, *values: int) -> list[str]:
-        with self._busy, self._talking(command):
-            return self._framing.request(command, *values)
+    @contextmanager
+    def _exchange(self, doing: str) -> Iterator[None]:
+        with self._talking(doing), self.link.exchange(self.timeout_s):
+            yield
 
     def _renew(self) -> None:
-        if self._busy.acquire(blocking=False):  # otherwise a frame is on its way, which does as well
-            try:
-                # If the lease is lost, the board latches that, and the next reading raises.
-                with suppress(InstrumentError, ValueError):
-                    if self._stop_renewing:
-                        self._framing.request("GET")
-            finally:
-                self._busy.release()
+        if self._stop_renewing:
+            # If the lease is lost, the board latches that, and the next reading raises.
+            with suppress(InstrumentError), self._exchange("renewing the lease"):
+                self._framing.renew()
 
     def _release(self) -> None:
         self._sent = None

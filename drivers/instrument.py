@@ -1,12 +1,21 @@
 """What every driver has: a name, an identity, a safe state, and errors that say who raised them."""
 
-from collections.abc import Iterator
+import threading
+from abc import ABCMeta
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Self
+from difflib import get_close_matches
+from functools import wraps
+from numbers import Integral
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from .clock import Clock, WallClock
-from .errors import InstrumentError, LimitError
+from .errors import InputError, InstrumentError, LimitError, WrongModel
+
+T = TypeVar("T")
+P = ParamSpec("P")
+Driver = TypeVar("Driver", bound="Instrument")
 
 
 @dataclass(frozen=True)
@@ -17,13 +26,49 @@ class Identity:
     version: str
 
 
-class Instrument:
+def exclusive(method: Callable[Concatenate[Driver, P], T]) -> Callable[Concatenate[Driver, P], T]:
+    """For an operation of several exchanges, which another thread must not come between."""
+
+    @wraps(method)
+    def locked(self: Driver, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with self.lock:
+            return method(self, *args, **kwargs)
+
+    return locked
+
+
+class _SealedWhenBuilt(ABCMeta):
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        instrument = super().__call__(*args, **kwargs)
+        instrument._sealed = True
+        return instrument
+
+
+class Instrument(metaclass=_SealedWhenBuilt):
+    """Hold `lock` to keep other threads out between two calls."""
+
+    ADJUSTABLE: tuple[str, ...] = ("name", "clock")
     identity: Identity
+    _sealed = False
 
     def __init__(self, address: str, name: str | None, clock: Clock | None) -> None:
         self.address = address
         self.name = name or type(self).__name__
         self.clock = clock or WallClock()
+        self.lock = threading.RLock()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """An assignment that would never reach the instrument raises. Tests may still patch methods."""
+        free = name[0] == "_" or not self._sealed or name in self.ADJUSTABLE
+        if not (free or (callable(value) and callable(getattr(self, name, None)))):
+            if hasattr(self, name):
+                raise AttributeError(f"{self.name}: {name} cannot be assigned; settings are arguments of its methods")
+            similar = get_close_matches(name, [known for known in dir(self) if known[0] != "_"], 1)
+            raise AttributeError(f"{self.name} has no {name}" + "".join(f"; did you mean {n}?" for n in similar))
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        return f"<{self.name} at {self.address}>"
 
     def make_safe(self) -> None:
         """Turn off whatever could harm the bench."""
@@ -46,6 +91,17 @@ class Instrument:
     def _refuse(self, message: str) -> LimitError:
         return LimitError(f"{self.name}: {message}")
 
+    def _choose(self, what: str, value: str, options: dict[str, T]) -> T:
+        for word, meaning in options.items():
+            if str(value).lower() == word.lower():
+                return meaning
+        raise self._refuse(f"{what} must be one of {', '.join(options)}, not {value}")
+
+    def _whole(self, what: str, value: int, low: int, high: int) -> int:
+        if not (isinstance(value, Integral) and low <= value <= high):
+            raise self._refuse(f"{what} must be a whole number from {low} to {high:,}, not {value}")
+        return int(value)
+
     @contextmanager
     def _talking(self, request: str) -> Iterator[None]:
         """Name this instrument in a link's errors, and in the failure to parse its reply."""
@@ -55,7 +111,9 @@ class Instrument:
             if str(error).startswith(f"{self.name} at "):
                 raise
             raise self._fault(f"{request}: {error}", type(error)) from error
-        except (ValueError, LookupError, TypeError) as error:
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError, OverflowError) as error:
             raise self._fault(f"{request}: the reply makes no sense ({error})") from error
 
     @contextmanager
@@ -67,6 +125,9 @@ class Instrument:
             raise
 
     def _identify(self, identity: Identity, *models: str) -> None:
-        self.identity = identity
+        found = f"{identity.maker} {identity.model}"
         if not identity.model.upper().startswith(models):
-            raise self._fault(f"expected {' or '.join(models)}, found {identity.maker} {identity.model}")
+            raise self._fault(f"expected {' or '.join(models)}, found {found}", WrongModel)
+        if hasattr(self, "identity") and identity.serial != self.identity.serial:
+            raise self._fault(f"{found} {identity.serial} has taken the place of {self.identity.serial}", WrongModel)
+        vars(self).setdefault("identity", identity)

@@ -1,13 +1,21 @@
 """Coherent WaveShaper A-series programmable filters."""
 
+import io
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
+from ..physics.units import Array
 from .clock import Clock
 from .data import Passband
-from .instrument import Identity
+from .errors import InputError
+from .instrument import Identity, exclusive
 from .links import HttpLink
+from .profiles import FilterProfile, band_ghz, wsp_row
 from .web import WebInstrument
+
+_NARROWEST_GHZ = 10
 
 
 class WaveShaper(WebInstrument):
@@ -23,49 +31,101 @@ class WaveShaper(WebInstrument):
         clock: Clock | None = None,
     ) -> None:
         super().__init__(link, name, clock)
-        self._port, self._settle_s = port, settle_s
-        self._loaded: tuple[Passband, ...] | None = None
-        self._settled_at = -math.inf
+        self._settle_s, self._settled_at = settle_s, -math.inf
+        self._loaded: str | None = None
         with self._opening():
+            info = self._introduce("/waveshaper/devinfo", "model", "sno", "ver", "startfreq", "stopfreq", "portcount")
             with self._talking("/waveshaper/devinfo"):
-                info = self._json("/waveshaper/devinfo")
-                identity = Identity("Coherent", info["model"], info["sno"], info["ver"])
+                identity = Identity("Coherent", str(info["model"]), str(info["sno"]), str(info["ver"]))
                 # Whole GHz: a grid counted in floating point can lose a row.
                 self._grid_ghz = range(round(info["startfreq"] * 1e3), round(info["stopfreq"] * 1e3))
-                ports = int(info["portcount"])
-            self._identify(identity, "1000", "2000", "4000", "16000")
-            if not 1 <= port <= ports:
-                raise self._refuse(f"port {port} is not one of its ports, 1 to {ports}")
+                self.ports = int(info["portcount"])
+                if not 100_000 < self._grid_ghz.start < self._grid_ghz.stop < 300_000:
+                    raise ValueError(f"a band of {info['startfreq']} to {info['stopfreq']} THz")
+            self._identify(identity, "500", "1000", "2000", "4000", "16000")
+            self._port = self._whole("the port", port, 1, self.ports)
+            if not 0 <= settle_s < math.inf:
+                raise self._refuse(f"settle_s must be 0 or more, not {settle_s}")
         self._blocked = [f"{ghz / 1e3:.3f}\t60\t0\t0\n" for ghz in self._grid_ghz]
 
-    def load(self, bands: Sequence[Passband]) -> None:
-        """Pass these bands and block the rest. Returns before the light has settled."""
-        if tuple(bands) == self._loaded:
-            return
-        text = self._profile(bands)
-        self._loaded = None
-        self._json("/waveshaper/loadprofile", {"type": "wsp", "wsp": text})
-        self._loaded = tuple(bands)
-        self._settled_at = self.clock.now() + self._settle_s
+    @property
+    def frequency_thz(self) -> Array:
+        """Every row of this unit's band."""
+        return np.arange(self._grid_ghz.start, self._grid_ghz.stop) / 1e3
+
+    @exclusive
+    def load(self, profile: Sequence[Passband] | FilterProfile, *, wait: bool = True, force: bool = False) -> bool:
+        """Pass these bands, or this profile, and block the rest. Returns whether it had to be uploaded.
+
+        The profile that this driver loaded last is sent again only with `force`.
+        """
+        text = self.check(profile)
+        changed = force or text != self._loaded
+        if changed:
+            self._loaded = None
+            self._command("/waveshaper/loadprofile", {"type": "wsp", "wsp": text})
+            self._loaded, self._settled_at = text, self.clock.now() + self._settle_s
+        if wait:
+            self.wait_settled()
+        return changed
 
     def wait_settled(self) -> None:
         self.clock.sleep(max(0.0, self._settled_at - self.clock.now()))
 
-    def _profile(self, bands: Sequence[Passband]) -> str:
-        """Always the full band: what the unit does with unlisted frequencies is not documented."""
+    def profile(self) -> FilterProfile:
+        """What the unit holds now."""
+        with self._talking("/waveshaper/getprofile"):
+            text = self._fetch("/waveshaper/getprofile").decode()
+            try:
+                return FilterProfile(*np.loadtxt(io.StringIO(text), usecols=range(4), ndmin=2).T)
+            except InputError as error:
+                raise ValueError(str(error)) from None
+
+    def check(self, profile: Sequence[Passband] | FilterProfile) -> str:
+        """The text that `load` would send: always the full band, since the fate of unlisted rows is undocumented."""
+        if isinstance(profile, FilterProfile):
+            parts = [self._listed(profile)]
+        elif isinstance(profile, Sequence) and all(isinstance(band, Passband) for band in profile):
+            parts = [self._flat(band) for band in profile]
+        else:
+            raise self._refuse("it takes a list of Passband, or a FilterProfile such as FilterProfile.read_wsp(path)")
         rows = self._blocked.copy()
-        for band in bands:
-            if not (math.isfinite(band.centre_thz + band.phase_rad) and 0 <= band.attenuation_db <= 30):
-                raise self._refuse(f"{band} needs a finite centre and phase, and 0 to 30 dB")
-            first = round(band.centre_thz * 1e3) - band.width_ghz // 2
-            last = first + band.width_ghz - 1
-            if band.width_ghz < 10 or first not in self._grid_ghz or last not in self._grid_ghz:
-                low, high = self._grid_ghz[0] / 1e3, self._grid_ghz[-1] / 1e3
-                raise self._refuse(f"{band} must be 10 GHz or wider, within {low} to {high} THz")
-            values = f"\t{band.attenuation_db:.2f}\t{band.phase_rad % math.tau:.4f}\t{self._port}\n"
-            for ghz in range(first, last + 1):
-                row = ghz - self._grid_ghz.start
-                if rows[row] is not self._blocked[row]:
-                    raise self._refuse(f"two bands overlap at {ghz / 1e3} THz")
-                rows[row] = f"{ghz / 1e3:.3f}{values}"
+        for ghz, attenuation_db, phase_rad, port in (row for part in parts for row in part):
+            index = ghz - self._grid_ghz.start
+            if rows[index] is not self._blocked[index]:
+                raise self._refuse(f"two bands overlap at {ghz / 1e3} THz")
+            if phase_rad and self.identity.model.startswith("500"):
+                raise self._refuse(f"the {self.identity.model} cannot set a phase")
+            rows[index] = wsp_row(ghz, attenuation_db, phase_rad, port)
         return "".join(rows)
+
+    def _band_text(self) -> str:
+        return f"{self._grid_ghz[0] / 1e3} to {self._grid_ghz[-1] / 1e3} THz"
+
+    def _flat(self, band: Passband) -> list[tuple[int, float, float, int]]:
+        if not (math.isfinite(band.centre_thz + band.phase_rad) and 0 <= band.attenuation_db <= 30):
+            raise self._refuse(f"{band} needs a finite centre and phase, and 0 to 30 dB")
+        if not (band.width_ghz >= _NARROWEST_GHZ and float(band.width_ghz).is_integer()):
+            raise self._refuse(f"{band} must be {_NARROWEST_GHZ} GHz or wider, in whole GHz")
+        ghz = band_ghz(band.centre_thz, int(band.width_ghz))
+        if ghz[0] not in self._grid_ghz or ghz[-1] not in self._grid_ghz:
+            raise self._refuse(f"{band} must lie within {self._band_text()}")
+        port = self._whole("the port", self._port if band.port is None else band.port, 1, self.ports)
+        return [(row, band.attenuation_db, band.phase_rad, port) for row in ghz]
+
+    def _listed(self, profile: FilterProfile) -> list[tuple[int, float, float, int]]:
+        # Files made for another unit often reach further, and some end with a row at the stop frequency.
+        inside = (profile.ghz >= self._grid_ghz.start) & (profile.ghz < self._grid_ghz.stop)
+        if (lost := profile.passes & ~inside & (profile.ghz != self._grid_ghz.stop)).any():
+            raise self._refuse(f"the profile passes {profile.frequency_thz[lost][0]} THz, outside {self._band_text()}")
+        ghz, port, passes = profile.ghz[inside], profile.port[inside], profile.passes[inside]
+        starts = np.flatnonzero(np.diff(port, prepend=-1))
+        kept = np.zeros(ghz.size, bool)
+        for start, stop in zip(starts, [*starts[1:], ghz.size], strict=False):
+            if passes[start:stop].any():
+                self._whole("the port", port[start], 1, self.ports)
+                if stop - start < _NARROWEST_GHZ:
+                    raise self._refuse(f"the band at {ghz[start] / 1e3} THz is under {_NARROWEST_GHZ} GHz wide")
+                kept[start:stop] = True
+        columns = (ghz, np.minimum(profile.attenuation_db[inside], 60), profile.phase_rad[inside], port)
+        return list(zip(*(column[kept].tolist() for column in columns), strict=True))

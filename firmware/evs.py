@@ -6,6 +6,8 @@ TYPE_CHECKING = False  # MicroPython has no `typing`
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    Pin = Callable[[int], object]
+
 PROTOCOL = 1
 MAX_FRAME = 512
 _LOAD_ALL = b"\x30\x00\x00"
@@ -18,11 +20,14 @@ def _checksum(body: bytes) -> bytes:
 class Board:
     """Turns frames from the host into DAC8564 words.
 
-    `send(bus, word)` clocks out one 24-bit word; a bus has its own SYNC line and up to 16 outputs.
+    `shift(data)` clocks bytes out to every DAC. Each of `syncs` sets the level of one SYNC line, for 16 outputs.
     """
 
-    def __init__(self, send: "Callable[[int, bytes], None]", outputs: int, serial: str) -> None:
-        self._send = send
+    def __init__(self, shift: "Callable[[bytes], object]", syncs: "list[Pin]", outputs: int, serial: str) -> None:
+        if not 0 < outputs <= 16 * len(syncs):
+            raise ValueError("there must be a SYNC line for every 16 outputs")
+        self._shift = shift
+        self._syncs = syncs
         self._serial = serial
         self._pending = b""
         self._idle_ms = 0
@@ -55,6 +60,11 @@ class Board:
         self._pending = frames.pop()[: MAX_FRAME + 1]
         replies = [self._answer(frame.strip()) for frame in frames if frame.strip()]
         return b"".join(reply + b"*" + _checksum(reply) + b"\n" for reply in replies)
+
+    def _send(self, bus: int, word: bytes) -> None:
+        self._syncs[bus](0)
+        self._shift(word)
+        self._syncs[bus](1)
 
     def _answer(self, frame: bytes) -> bytes:
         body = frame[:-9]

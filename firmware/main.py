@@ -14,14 +14,7 @@ spi = machine.SPI(0, 1_000_000, polarity=0, phase=1, sck=machine.Pin(18), mosi=m
 uart = machine.UART(0, 115_200, tx=machine.Pin(0), rx=machine.Pin(1), rxbuf=1024)
 syncs = [machine.Pin(pin, machine.Pin.OUT, value=1) for pin in SYNC_PINS]
 
-
-def send(bus: int, word: bytes) -> None:
-    syncs[bus].value(0)
-    spi.write(word)
-    syncs[bus].value(1)
-
-
-board = Board(send, OUTPUTS, hexlify(machine.unique_id()).decode())
+board = Board(spi.write, [pin.value for pin in syncs], OUTPUTS, hexlify(machine.unique_id()).decode())
 reset_if_hung = machine.WDT(timeout=2000)  # a reset zeroes the outputs
 before = time.ticks_ms()  # type: ignore[attr-defined]
 while True:

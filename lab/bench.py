@@ -2,6 +2,9 @@
 
 from dataclasses import asdict
 
+from ..drivers.errors import InputError
+from .config import BenchConfig
+from .roles import SpectrumAnalyser
 from .station import Station
 
 
@@ -10,11 +13,17 @@ class Bench:
         self._station = station
         self.clock, self.operator = station.clock, station.operator
         self.twin = station.control  # for scoring, after a procedure has ended
-
-    @property
-    def simulated(self) -> bool:
-        return self.twin is not None
+        self.simulated = station.simulated
 
     def identities(self) -> dict[str, dict[str, str]]:
         instruments = self._station.instruments.items()
         return {name: asdict(item.identity) | {"address": item.address} for name, item in instruments}
+
+
+def check_resolution(config: BenchConfig, osa: SpectrumAnalyser) -> None:
+    coarsest_nm, purpose = config.osa_need
+    if osa.resolution_nm > coarsest_nm:
+        raise InputError(
+            f"{config.osa}: a resolution of {osa.resolution_nm:.3g} nm will not do, "
+            f"since {purpose} needs {coarsest_nm:.2g} nm or finer"
+        )

@@ -122,6 +122,11 @@ class RadarConfig(Section):
         needed = [tap * layer.tap_spacing_ps - bank.fixed_delay_ps for tap, bank in enumerate(self.banks)]
         return [delay - min(needed) for delay in needed]
 
+    @property
+    def osa_need(self) -> tuple[float, str]:
+        """The coarsest resolution in nm, and what for. A ring's line is some 0.2 nm wide."""
+        return 0.05, "reading a ring's line shape"
+
     def roles(self) -> Roles:
         lines = enumerate(bank.delay_line for bank in self.banks)
         return {
@@ -181,6 +186,11 @@ class FrequencyConfig(Section):
     reference: Reference
     layers: tuple[CircuitLayer, ...] = Field(min_length=1)
     max_vpp: NonNegativeFloat
+
+    @property
+    def osa_need(self) -> tuple[float, str]:
+        """The coarsest resolution in nm, and what for: a quarter of the spacing leaves dark gaps between modes."""
+        return self.spacing_ghz * 0.008 / 4, f"telling modes {self.spacing_ghz} GHz apart"
 
     def roles(self) -> Roles:
         filters = enumerate(layer.filter for layer in self.layers)

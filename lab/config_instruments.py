@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, SecretStr, model_validator
 
+from ..drivers.aq6370 import RESOLUTIONS_NM, SENSITIVITIES
 from ..sims.settings import Section
 
 SIM = "sim"
@@ -19,6 +20,21 @@ def _like(pattern: str, examples: str) -> AfterValidator:
         return address
 
     return AfterValidator(check)
+
+
+def _among(*options: object) -> AfterValidator:
+    def check(value: object) -> object:
+        if value not in options:
+            raise ValueError(f"must be one of {', '.join(map(str, options))}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _class_in_file(text: str) -> str:
+    if not re.fullmatch(r".+\.py:\w+", text):
+        raise ValueError("must be a file and a class in it, such as board.py:MyFraming")
+    return text
 
 
 VisaAddress = Annotated[str, _like(r"(TCPIP|GPIB|USB)\d*::\S+", "a VISA resource such as TCPIP0::host::hislip0::INSTR")]
@@ -45,6 +61,8 @@ class Aq6370Config(_Visa):
     driver: Literal["aq6370"]
     user: str = Field("anonymous", pattern=r'^[^"\r\n]{1,11}$')
     password: SecretStr = Field(SecretStr(" "), max_length=11)
+    resolution_nm: Annotated[float, _among(*RESOLUTIONS_NM)] = 0.02
+    sensitivity: Annotated[str, AfterValidator(str.lower), _among(*SENSITIVITIES)] = "normal"
 
 
 class WaveAnalyzerConfig(Section):
@@ -68,6 +86,7 @@ class EvsConfig(Section):
     max_volts: PositiveFloat
     max_total_mw: PositiveFloat
     slew_v_per_s: PositiveFloat
+    framing: Annotated[str, AfterValidator(_class_in_file)] | None = None
 
     @model_validator(mode="after")
     def _reachable(self) -> Self:

@@ -12,6 +12,8 @@ from ..drivers.links import HttpLink
 from ..physics.units import Array
 from .operator import Request
 
+_OPERATOR_TIMEOUT_S = 600.0
+
 
 class TwinControl:
     def __init__(self, link: HttpLink) -> None:
@@ -25,7 +27,7 @@ class TwinControl:
         return np.array(self.call("/true_weights", times_s=list(times_s), sideband_ghz=sideband_ghz)["weights"])
 
     def call(self, path: str, **request: Any) -> dict[str, Any]:
-        status, reply = self.link.request("POST", path, json.dumps(request).encode())
+        status, reply = self.link.request("POST", path, json.dumps(request).encode(), _OPERATOR_TIMEOUT_S)
         if status != 200:
             raise LightloopError(f"the twins refused {path}: {reply.decode(errors='replace')}")
         return dict(json.loads(reply))

@@ -7,7 +7,7 @@ import numpy as np
 from ..drivers.data import Passband, Waveform
 from ..drivers.errors import InputError, InstrumentError
 from ..physics.units import Array, thz_to_nm
-from .bench import Bench
+from .bench import Bench, check_resolution
 from .config_benches import FrequencyConfig
 from .roles import SpectralFilter, SpectrumAnalyser, WaveformSource
 from .station import Station
@@ -24,7 +24,7 @@ class FrequencyBench(Bench):
         self.filters: list[SpectralFilter] = [station.instruments[layer.filter] for layer in config.layers]
         self.shape = (len(config.layers), len(config.inputs_thz))
         self._modes_thz = np.array(config.classes_thz + config.inputs_thz)
-        self._tones = _tones(config, self.awg.sample_rate_hz)
+        self._tones = tones(config, self.awg.sample_rate_hz)
 
     def read(self, phases_rad: Array) -> Array:
         """Give each layer's modes these phases, and return each class mode's power in mW.
@@ -34,17 +34,17 @@ class FrequencyBench(Bench):
         if np.shape(phases_rad) != self.shape or not np.isfinite(phases_rad).all():
             raise InputError(f"phases must be finite, with the shape {self.shape}")
         config = self.config
+        check_resolution(config, self.osa)
         if self.awg.play(self._tones):
             self.clock.sleep(config.reference.lock_s)
         for layer, shaper, phases in zip(config.layers, self.filters, phases_rad.tolist(), strict=True):
             modes = zip(config.inputs_thz, phases, strict=True)
-            shaper.load([Passband(thz, layer.passband_ghz, phase) for thz, phase in modes])
+            shaper.load([Passband(thz, layer.passband_ghz, phase) for thz, phase in modes], wait=False)
         for shaper in self.filters:
             shaper.wait_settled()
 
         spacing_thz = config.spacing_ghz * 1e-3
-        start_nm = thz_to_nm(float(self._modes_thz.max()) + spacing_thz)
-        stop_nm = thz_to_nm(float(self._modes_thz.min()) - spacing_thz)
+        start_nm, stop_nm = span_nm(config)
         spectrum = self.osa.sweep(start_nm, stop_nm)
         spacing_nm = start_nm * spacing_thz / float(self._modes_thz.max())
         powers_mw = spectrum.band_power_mw(thz_to_nm(self._modes_thz), spacing_nm / 2)
@@ -57,9 +57,15 @@ class FrequencyBench(Bench):
         return powers_mw[: len(config.classes_thz)]
 
 
-def _tones(config: FrequencyConfig, rate_hz: float) -> dict[int, Waveform]:
+def span_nm(config: FrequencyConfig) -> tuple[float, float]:
+    """Every mode, and one spacing more on each side."""
+    modes_thz, spacing_thz = config.classes_thz + config.inputs_thz, config.spacing_ghz * 1e-3
+    return thz_to_nm(max(modes_thz) + spacing_thz), thz_to_nm(min(modes_thz) - spacing_thz)
+
+
+def tones(config: FrequencyConfig, rate_hz: float) -> dict[int, Waveform]:
     phase, reference = 2e9 * np.pi * np.arange(round(_TONE_PERIOD_S * rate_hz)) / rate_hz, config.reference
-    tones = {reference.awg_channel: Waveform(np.sin(reference.frequency_ghz * phase), reference.amplitude_vpp)}
+    waveforms = {reference.awg_channel: Waveform(np.sin(reference.frequency_ghz * phase), reference.amplitude_vpp)}
     for layer in config.layers:
-        tones[layer.awg_channel] = Waveform(np.sin(config.spacing_ghz * phase), layer.drive_vpp)
-    return tones
+        waveforms[layer.awg_channel] = Waveform(np.sin(config.spacing_ghz * phase), layer.drive_vpp)
+    return waveforms

@@ -8,14 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from ..drivers.errors import InputError, InstrumentError
+from ..drivers.links import Replay
 from .bench import Bench
 from .config import STARTER, load_config
 from .config_benches import RadarConfig
 from .config_instruments import SIM
+from .connecting import Connector
 from .frequency_bench import FrequencyBench
 from .journal import Run, Watcher
 from .operator import ACTIONS, Handler, Request
 from .radar_bench import RadarBench
+from .recordings import scratch_data_dir, start_recording
 from .runs import Runs
 from .signals import orderly_termination
 from .station import Station
@@ -35,17 +38,39 @@ def write_starter(folder: str | Path = ".") -> Path:
 
 
 class Lab:
-    """With `sim`, twins stand in for all instruments. `sim_seed` picks their chip and fibres."""
+    """With `sim`, twins stand in for all instruments. `sim_seed` picks their chip and fibres.
+
+    With `record`, all wire traffic goes to the file `recording`. With `replay`, such a file answers instead
+    of the instruments, and what is stored goes to a temporary folder.
+    """
 
     def __init__(
-        self, path: str | Path = "lab.yaml", *, sim: bool = False, sim_seed: int = 0, watcher: Watcher | None = None
+        self,
+        path: str | Path = "lab.yaml",
+        *,
+        sim: bool = False,
+        sim_seed: int = 0,
+        watcher: Watcher | None = None,
+        record: bool = False,
+        replay: Replay | None = None,
     ) -> None:
         if sim_seed < 0:
             raise InputError(f"the twins' seed must be 0 or more, not {sim_seed}")
+        if record and replay:
+            raise InputError("a replay cannot be recorded")
         self.path = Path(path)
         self.config = load_config(self.path)
         self.sim, self.sim_seed, self.watcher = sim, sim_seed, watcher
         self.data_dir = self.path.resolve().parent / self.config.data_dir.expanduser()
+        self._recorder = (
+            start_recording(self.data_dir, [kind for kind in self.config.benches if self._in_process(kind)])
+            if record
+            else None
+        )
+        self.recording = self._recorder.path if self._recorder else None
+        self._replay = replay
+        if replay:
+            self.data_dir = scratch_data_dir(self.data_dir, replay)
         self.runs = Runs(self.data_dir / "runs")
         self._handlers: dict[str, Handler] = {}
 
@@ -87,7 +112,7 @@ class Lab:
             "config": self.config.model_dump(mode="json"),
             "software": {"python": platform.python_version()}
             | {name: version(name) for name in ("lightloop", "numpy", "scipy", "torch")},
-        }
+        } | self.traffic()
         with Run(self.runs.folder, facts, seed, bench.clock, self.watcher) as run:
 
             def observe(request: Request) -> None:
@@ -105,10 +130,19 @@ class Lab:
         """Connect to what answers on one bench. Closing the station leaves its outputs as they are."""
         if kind not in self.config.benches:
             raise self._lacks(kind)
-        in_process = self.sim or SIM in self.config.addresses_of(kind).values()
+        in_process = self._in_process(kind) and not self._replay
         twins = KeptTwins(self.config, kind, self.sim_seed, self.data_dir / "twins") if in_process else None
-        filled = self.config.benches[kind].roles().items()
-        return Station(self.config, kind, twins, [name for role, (name, _) in filled if roles is None or role in roles])
+        bench = self.config.benches[kind]
+        names = [name for role, (name, _) in bench.roles().items() if roles is None or role in roles]
+        return Station(self.config, Connector(self.path.parent, bench, twins, self._recorder, self._replay), names)
+
+    def traffic(self) -> dict[str, str]:
+        """The recording that is being made or replayed, for a result to name."""
+        files = {"recording": self.recording, "replay_of": self._replay and self._replay.path}
+        return {key: str(path) for key, path in files.items() if path}
+
+    def _in_process(self, kind: str) -> bool:
+        return self.sim or SIM in self.config.addresses_of(kind).values()
 
     def _lacks(self, kind: str) -> InputError:
         return InputError(f"this needs the {kind} bench, and {self.path} has no `{kind}` section")
@@ -118,7 +152,7 @@ class Lab:
         with orderly_termination(), closing(self.connect(kind)) as station:
             if station.failures:
                 raise InstrumentError("\n".join(map(str, station.failures.values())))
-            if station.control is None:  # a rehearsal must not turn a real turntable
+            if not (station.simulated or station.replayed):  # a rehearsal must not turn a real turntable
                 for action, handler in self._handlers.items():
                     station.operator.take_over(action, handler)
             try:

@@ -1,15 +1,12 @@
 """The person at the bench, as an instrument."""
 
-import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..drivers.errors import LightloopError
+from ..drivers.prompt import ask_operator
 
 ACTIONS = ("wiring", "modulation", "light", "monitor", "delay", "target")
-_REACTION_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -23,13 +20,7 @@ Handler = Callable[[Request], None]
 
 
 def prompt(request: Request) -> None:
-    print(f"\a{request.text} Press Enter when done. ", end="", file=sys.stderr, flush=True)
-    asked = time.monotonic()
-    while sys.stdin.readline():
-        # An Enter that comes at once was typed earlier, and must not confirm a change that nobody made.
-        if time.monotonic() - asked > _REACTION_S or not sys.stdin.isatty():
-            return
-    raise LightloopError(f"this needs an operator, but there is no terminal to ask at: {request.text}")
+    ask_operator(f"{request.text} Press Enter when done.")
 
 
 class Operator:

@@ -8,7 +8,7 @@ import numpy as np
 from ..drivers.data import Spectrum, Trace, Waveform
 from ..drivers.errors import InputError
 from ..physics.units import Array
-from .bench import Bench
+from .bench import Bench, check_resolution
 from .config_benches import RadarConfig
 from .roles import DelayLine, Digitiser, SpectrumAnalyser, VoltageSource, WaveformSource
 from .station import Station
@@ -97,6 +97,10 @@ class RadarBench(Bench):
     def hold(self) -> None:
         """Leave the heaters on if the bench closes without an error."""
         self._station.held.add(self.config.evs)
+
+    def check_osa(self) -> None:
+        """Raise unless the OSA can read the rings."""
+        check_resolution(self.config, self.osa)
 
     def sweep(self, start_nm: float, stop_nm: float) -> Spectrum:
         spectrum = self.osa.sweep(start_nm, stop_nm)

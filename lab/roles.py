@@ -23,13 +23,18 @@ class VoltageSource(Protocol):
 
 
 class SpectrumAnalyser(Protocol):
+    @property
+    def resolution_nm(self) -> float: ...
+
     def sweep(self, start_nm: float, stop_nm: float) -> Spectrum:
         """A sweep begun after this call."""
 
 
 class WaveformSource(Protocol):
-    sample_rate_hz: float
     max_vpp: float
+
+    @property
+    def sample_rate_hz(self) -> float: ...
 
     def fit_length(self, samples: int) -> int: ...
 
@@ -58,7 +63,7 @@ class Digitiser(Protocol):
 
 
 class SpectralFilter(Protocol):
-    def load(self, bands: Sequence[Passband]) -> None: ...
+    def load(self, profile: Sequence[Passband], *, wait: bool = True) -> bool: ...
 
     def wait_settled(self) -> None: ...
 
@@ -66,4 +71,4 @@ class SpectralFilter(Protocol):
 class DelayLine(Protocol):
     travel_ps: float
 
-    def move_to(self, delay_ps: float) -> None: ...
+    def move_to(self, delay_ps: float) -> float: ...

@@ -42,9 +42,8 @@ class StoredRun:
     @property
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return {key: self.facts[key] for key in ("run", "simulated", "bench_seconds")} | dict(
-            self.facts.get("summary", {})
-        )
+        keys = ("run", "simulated", "bench_seconds", "recording", "replay_of")
+        return {key: self.facts[key] for key in keys if key in self.facts} | dict(self.facts.get("summary", {}))
 
     @property
     def inputs(self) -> dict[str, Any]:

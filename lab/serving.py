@@ -8,14 +8,19 @@ from typing import Any
 from ..drivers.clock import WallClock
 from ..drivers.errors import InputError
 from ..sims.clocks import ScaledClock
-from ..sims.server import TwinServer
+from ..sims.servers import TRANSPORTS, TwinServer
 from .lab import Lab
 from .twins import build_twins
 
 
 @contextmanager
-def serve_twins(lab: Lab, speed: float = 1.0) -> Iterator[dict[str, Any]]:
-    """Gives each instrument's driver and address, and each bench's control address."""
+def serve_twins(lab: Lab, speed: float = 1.0, transport: str = "socket") -> Iterator[dict[str, Any]]:
+    """Gives each instrument's driver and address, and each bench's control address.
+
+    SCPI instruments are served over `transport` if they have it, and otherwise on a socket.
+    """
+    if transport not in TRANSPORTS:
+        raise InputError(f"the transport must be one of {', '.join(TRANSPORTS)}, not {transport}")
     if not (speed > 0 and math.isfinite(speed)):
         raise InputError(f"the speed must be above 0, not {speed:g}")
     instruments, controls = {}, {}
@@ -28,6 +33,7 @@ def serve_twins(lab: Lab, speed: float = 1.0) -> Iterator[dict[str, Any]]:
             stack.callback(WallClock().every(bench.TICK_S, bench.tick))
             for name, twin in bench.twins.items():
                 server = TwinServer()
-                instruments[name] = {"driver": lab.config.instruments[name].driver, "address": server.start(twin)}
+                address = server.start(twin, transport)
+                instruments[name] = {"driver": lab.config.instruments[name].driver, "address": address}
                 stack.callback(server.stop)
         yield {"instruments": instruments, "control": controls, "simulated": True}

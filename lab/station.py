@@ -5,49 +5,42 @@ from functools import partial
 from typing import Any
 
 from .. import drivers
-from ..drivers.clock import Clock, WallClock
-from ..drivers.errors import InstrumentError, LightloopError
-from ..drivers.instrument import Instrument
-from ..drivers.links import DirectLink, NetworkHttp, visa_link
-from ..physics.units import LIGHT_M_PER_S
-from ..sims.ports import StreamTwin
-from ..sims.server import HOST
-from . import config_instruments as kinds
+from ..drivers.errors import InstrumentError, LightloopError, ReplayMismatch
+from ..drivers.links import DirectHttp, NetworkHttp
+from ..sims.servers import HOST
 from .config import LabConfig
-from .config_benches import FrequencyConfig
+from .config_instruments import ManualDelayConfig
+from .connecting import Connector
 from .control import ServedClock, TwinControl
 from .operator import Operator
 from .signals import uninterrupted
-from .twins import TWIN_SERIAL, KeptTwins
-
-_DRIVERS: dict[str, Callable[..., Instrument]] = {
-    "m8195a": drivers.M8195A,
-    "m8194a": drivers.M8194A,
-    "infiniium": drivers.Infiniium,
-    "evs": drivers.Evs,
-    "waveshaper": drivers.WaveShaper,
-    "waveanalyzer": drivers.WaveAnalyzer,
-    "aq6370": drivers.AQ6370,
-    "mdl002": drivers.MDL002,
-}
+from .twins import TWIN_SERIAL
 
 
 class Station:
     """Connects to all that answers, without changing any output. The rest are in `failures`."""
 
-    def __init__(self, config: LabConfig, kind: str, twins: KeptTwins | None, names: Collection[str]) -> None:
-        self._config, self._bench, self._twins = config, config.benches[kind], twins
-        self.clock: Clock = twins.clock if twins else WallClock()
+    def __init__(self, config: LabConfig, connector: Connector, names: Collection[str]) -> None:
+        self._config, self._twins = config, connector.twins
+        self.clock = connector.new_clock()
         self.operator = Operator()
-        self.control = TwinControl(twins.bench) if twins else None
+        self.control = TwinControl(DirectHttp(self._twins.bench.request)) if self._twins else None
+        self.simulated, self.replayed = self._twins is not None, connector.replay is not None
         self.instruments: dict[str, Any] = {}
         self.failures: dict[str, LightloopError] = {}
         self.held: set[str] = set()
         for name in names:
+            item = config.instruments[name]
             try:
-                self.instruments[name] = self._connect(name, config.instruments[name])
+                self.instruments[name] = (
+                    drivers.ManualDelay(partial(self._ask_delay, name), travel_ps=item.travel_ps, name=name)
+                    if isinstance(item, ManualDelayConfig)
+                    else connector.connect(name, item, self.clock)
+                )
             except LightloopError as error:
                 self.failures[name] = error
+        if self.replayed:
+            self.operator.default = lambda request: None
         self._recognise_twins()
 
     def make_safe(self) -> None:
@@ -58,6 +51,8 @@ class Station:
                 if name not in self.held:
                     try:
                         _twice(instrument.make_safe)
+                    except ReplayMismatch:  # nothing real is live, and the replay reports it
+                        pass
                     except Exception as error:
                         problems.append(str(error))
         if problems:
@@ -72,29 +67,10 @@ class Station:
             if self._twins:
                 self._twins.save()
 
-    def _connect(self, name: str, item: kinds.InstrumentConfig) -> Instrument:
-        if isinstance(item, kinds.ManualDelayConfig):
-            return drivers.ManualDelay(partial(self._ask_delay, name), travel_ps=item.travel_ps, name=name)
-        options = item.model_dump(exclude={"driver", "address", "visa_library"})
-        link: object = item.address
-        if self._twins:
-            twin = self._twins.bench.twins[name]
-            link = DirectLink(twin.connect) if isinstance(twin, StreamTwin) else twin
-        elif isinstance(item, kinds.AwgConfig | kinds.ScopeConfig | kinds.Aq6370Config):
-            link = visa_link(item.address, item.visa_library)
-        if isinstance(item, kinds.Aq6370Config):
-            options["password"] = item.password.get_secret_value()
-        elif isinstance(item, kinds.AwgConfig) and isinstance(self._bench, FrequencyConfig):
-            options |= {"max_vpp": self._bench.max_vpp, "references": [self._bench.reference.awg_channel]}
-        elif isinstance(item, kinds.AwgConfig):
-            options["max_vpp"] = 0.0  # until the operator confirms what it is wired to
-        return _DRIVERS[item.driver](link, name=name, clock=self.clock, **options)
-
     def _ask_delay(self, name: str, delay_ps: float) -> None:
         assert self._config.radar
         bank = [bank.delay_line for bank in self._config.radar.banks].index(name)
-        text = f"Set {name} to {delay_ps:.1f} ps ({delay_ps * LIGHT_M_PER_S * 1e-9:.2f} mm of air path)."
-        self.operator.ask("delay", text, bank=bank, delay_ps=delay_ps)
+        self.operator.ask("delay", self.instruments[name].request(delay_ps), bank=bank, delay_ps=delay_ps)
 
     def _recognise_twins(self) -> None:
         """A served twin is reached like hardware, so only its identity gives it away."""
@@ -109,8 +85,9 @@ class Station:
         for name, other in marks.items():
             if other is None or other[0] != mark[0]:
                 self.failures[name] = InstrumentError(f"{first} is a twin, and {name} is not on its simulated bench")
-        if mark[2]:
-            self.control = TwinControl(NetworkHttp(f"http://{HOST}:{mark[2]}", timeout_s=600))
+        self.simulated = True
+        if mark[2] and not self.replayed:
+            self.control = TwinControl(NetworkHttp(f"http://{HOST}:{mark[2]}"))
             self.clock = ServedClock(self.control)
             for instrument in self.instruments.values():
                 instrument.clock = self.clock

@@ -4,6 +4,7 @@ import hashlib
 import re
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from ..sims.chip import ChipDesign
 from ..sims.clocks import TwinClock, VirtualClock
 from ..sims.frequency_bench import FrequencyPhysics, FrequencyWiring
 from ..sims.instruments.aq6370 import AQ6370Twin
-from ..sims.instruments.awg import M8194ATwin, M8195ATwin
 from ..sims.instruments.evs import EvsTwin
 from ..sims.instruments.infiniium import InfiniiumTwin
+from ..sims.instruments.m8194a import M8194ATwin
+from ..sims.instruments.m8195a import M8195ATwin
 from ..sims.instruments.mdl002 import MDL002Twin
 from ..sims.instruments.waveanalyzer import WaveAnalyzerTwin
 from ..sims.instruments.waveshaper import WaveShaperTwin
@@ -25,11 +27,12 @@ from ..sims.radar_bench import RadarPhysics, RadarWiring
 from .codec import dumps, loads, write_whole
 from .config import LabConfig
 from .config_benches import FrequencyConfig, RadarConfig
-from .config_instruments import EvsConfig, Mdl002Config, WaveShaperConfig
+from .config_instruments import Aq6370Config, EvsConfig, Mdl002Config, WaveShaperConfig
 
 # A twin's serial number: which simulated bench it is and, if served, the port of its control address.
 TWIN_SERIAL = re.compile(r"(SIM-\d+-[0-9a-f]{6})(?:@(\d+))?")
 
+_STATE_VERSION = 2
 _Twins = dict[str, StreamTwin | WebTwin]
 
 
@@ -47,8 +50,12 @@ def build_twins(config: LabConfig, kind: str, seed: int, clock: TwinClock, contr
         _radar(config, bench, around) if isinstance(bench, RadarConfig) else _frequency(config, bench, around)
     )
     awg = M8195ATwin if config.instruments[bench.awg].driver == "m8195a" else M8194ATwin
-    osa = AQ6370Twin if config.instruments[bench.osa].driver == "aq6370" else WaveAnalyzerTwin
-    twins |= {bench.awg: awg(around, physics.apply_awg), bench.osa: osa(around, physics)}
+    twins[bench.awg] = awg(around, physics.apply_awg)
+    if isinstance(osa := config.instruments[bench.osa], Aq6370Config):
+        twins[bench.osa] = twin = AQ6370Twin(around, physics)
+        twin.doorway.account = (osa.user, osa.password.get_secret_value())
+    else:
+        twins[bench.osa] = WaveAnalyzerTwin(around, physics, config.simulation.waveanalyzer_model)
     return TwinBench(around, physics, twins)
 
 
@@ -105,6 +112,15 @@ def _frequency(config: LabConfig, bench: FrequencyConfig, around: Surroundings) 
     return physics, twins
 
 
+def _migrated(state: dict[str, Any]) -> dict[str, Any]:
+    """In version 1 an AWG had one segment on each channel."""
+    for twin in state["twins"].values() if state["version"] == 1 else ():
+        if "memory" in twin:
+            twin["segments"] = [(int(channel), 1, {"rows": rows}) for channel, rows in twin["memory"].items()]
+            twin["values"] = {key: value for key, value in twin["values"].items() if not key.startswith("name")}
+    return state
+
+
 class KeptTwins:
     """Twins in this process, as the last command left them."""
 
@@ -116,8 +132,8 @@ class KeptTwins:
         self.clock = VirtualClock(state["time_s"] if state else 0.0)
         self.bench = build_twins(config, kind, seed, self.clock)
         if state:
-            self.bench.restore(state)
+            self.bench.restore(_migrated(state))
         self.clock.every(self.bench.TICK_S, self.bench.tick)
 
     def save(self) -> None:
-        write_whole(self._path, dumps({"version": 1, **self.bench.state()}))
+        write_whole(self._path, dumps({"version": _STATE_VERSION, **self.bench.state()}))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..lab import RadarBench
+from ..lab.config_benches import RadarConfig
 from ..physics.units import Array
 
 _LINE_BAND_NM = 0.16  # holds a laser line, wherever the OSA's axis error puts it
@@ -10,6 +11,7 @@ _STEP_NM = 0.01
 
 
 def view(bank: int, bench: RadarBench, volts: Array, *, broadband: bool = False) -> None:
+    bench.check_osa()
     bench.check_heat(volts)
     bench.wire("spectrum")
     bench.light("broadband" if broadband else "lasers")
@@ -25,16 +27,20 @@ def read_lines(bench: RadarBench) -> dict[str, Array]:
     return {"power_mw": spectrum.band_power_mw(channels_nm, _LINE_BAND_NM) - dark_mw, "dark_mw": dark_mw}
 
 
-def survey_axis_nm(bench: RadarBench) -> Array:
+def survey_axis_nm(config: RadarConfig) -> Array:
     """One FSR below the middle of the channels, and as far above it as a heater takes a resonance."""
-    middle_nm, fsr_nm = np.mean(bench.config.channels_nm), bench.config.chip.fsr_nm
+    middle_nm, fsr_nm = np.mean(config.channels_nm), config.chip.fsr_nm
     return (
         np.arange(round((middle_nm - 1.1 * fsr_nm) / _STEP_NM), round((middle_nm + 1.3 * fsr_nm) / _STEP_NM)) * _STEP_NM
     )
 
 
+def survey_span_nm(config: RadarConfig) -> tuple[float, float]:
+    axis_nm = survey_axis_nm(config)
+    return round(axis_nm[0] - 2 * _STEP_NM, 3), round(axis_nm[-1] + 2 * _STEP_NM, 3)
+
+
 def read_spectrum(bench: RadarBench) -> Array:
     """Power in each step of the survey axis, whatever the OSA's own sampling."""
-    axis_nm = survey_axis_nm(bench)
-    spectrum = bench.sweep(round(axis_nm[0] - 2 * _STEP_NM, 3), round(axis_nm[-1] + 2 * _STEP_NM, 3))
-    return spectrum.band_power_mw(axis_nm, _STEP_NM).astype(np.float32)
+    spectrum = bench.sweep(*survey_span_nm(bench.config))
+    return spectrum.band_power_mw(survey_axis_nm(bench.config), _STEP_NM).astype(np.float32)

@@ -36,7 +36,7 @@ class OffsetSearch:
     def __init__(self, run: Run, bench: RadarBench) -> None:
         self._run, self._bench, self._config = run, bench, bench.config
         banks, rings = self._config.shape
-        self._channels_nm, self._axis_nm = np.array(self._config.channels_nm), survey_axis_nm(bench)
+        self._channels_nm, self._axis_nm = np.array(self._config.channels_nm), survey_axis_nm(bench.config)
         self._drive_v2, self._width_nm, self._peak, self._unheated_nm = np.zeros((4, banks, rings))
         self._tuning = np.zeros((banks, rings, rings))  # nm of each resonance per V² of each heater in its bank
         self._unheated_mw, self._placed_mw = np.zeros((2, banks, self._axis_nm.size), np.float32)

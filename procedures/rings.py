@@ -71,7 +71,7 @@ def measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
         },
         {
             "channel_nm": (("ring",), channels_nm),
-            "wavelength_nm": (("wavelength_nm",), survey_axis_nm(bench)),
+            "wavelength_nm": (("wavelength_nm",), survey_axis_nm(bench.config)),
             "unheated_mw": (by_wavelength, offsets.unheated_mw),
             "placed_mw": (by_wavelength, offsets.placed_mw),
             "unheated_resonance_nm": (by_ring, offsets.unheated_nm),

@@ -1,5 +1,6 @@
 """What passes between an instrument's twin and the bench that it sits on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -21,10 +22,12 @@ class Surroundings:
 
 @dataclass(frozen=True)
 class Signal:
-    """One period of an AWG output."""
+    """One period of an AWG output. If it is played only `once`, it rests at `idle_v` before and after."""
 
     volts: Array
     rate_hz: float
+    once: bool = False
+    idle_v: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,16 @@ class Light(Protocol):
 
 
 class Probes(Protocol):
-    def triggers(self, source: str, level_v: float) -> bool: ...
+    range_noise: float  # the scope's own, RMS, as a share of its range
+    on_burst: Callable[[], None]  # called while a signal that plays only once is there
 
-    def volts(self, channel: int, time_s: Array, bandwidth_hz: float, shots: int) -> Array:
-        """The mean of some shots at a 50 Ω input, against time from the trigger."""
+    def period_s(self) -> float: ...
+
+    def edge_s(self, source: str, level_v: float, slope: str) -> float | None:
+        """When in the signal's period a trigger input crosses this level, if it does."""
+
+    def volts(self, channel: int, time_s: Array, bandwidth_hz: float, shots: int, at_s: float) -> Array:
+        """The mean of some shots at a 50 Ω input, as (segments, points), against time from a period's start."""
 
 
 class Twin:
@@ -58,22 +67,26 @@ class Twin:
         """The inverse of `state`."""
 
 
-class Session(Protocol):
-    def feed(self, data: bytes) -> bytes: ...
+class Session:
+    """One client's connection."""
+
+    waiting = False  # while true, `feed(b"")` may yet give a reply
+
+    def feed(self, data: bytes) -> bytes:
+        """Take bytes, and give those sent back."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """The client has gone."""
 
 
 class StreamTwin(Twin):
-    serial_port = False
+    transports: tuple[str, ...] = ("serial",)  # the first is the default
 
     def connect(self) -> Session:
         raise NotImplementedError
 
 
 class WebTwin(Twin):
-    address = "sim"
-
     def request(self, method: str, path: str, body: bytes = b"") -> tuple[int, bytes]:
         raise NotImplementedError
-
-    def close(self) -> None:
-        """HTTP keeps no session."""

@@ -10,6 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from ..physics import echoes, modulators, signals
 from ..physics.units import FWHM_PER_SIGMA, Array, from_db, sideband_nm
+from .awg_outputs import AwgOutputs, crossing
 from .chip import Chip, ChipDesign
 from .ports import Signal, Surroundings, Twin
 from .scene import Scene
@@ -42,7 +43,6 @@ class _Modulated:
     frequency_hz: Array
     rate_hz: float
     wavelength_nm: Array
-    trigger_s: float
 
 
 class RadarPhysics(Twin):
@@ -61,7 +61,7 @@ class RadarPhysics(Twin):
         self._path_ps = noise.spread("paths", settings.path_spread_ps, banks) + wiring.fixed_delays_ps + cables_ps
         self.motors: dict[int, Callable[[], float]] = {}  # the position of each motorised line, by bank
         self._hands: dict[str, Any] = {  # all that the operator can change
-            "wiring": "spectrum",
+            "wiring": "playback",
             "light": "lasers",
             "modulation": "intensity",
             "monitor": 0,
@@ -71,7 +71,9 @@ class RadarPhysics(Twin):
             "placed_s": 0.0,
             "knobs_ps": [0.0] * banks,
         }
-        self._awg: dict[int, Signal] = {}
+        self._awg = AwgOutputs({})
+        self.range_noise = settings.scope_noise
+        self.on_burst: Callable[[], None] = lambda: None
         self._modulated: _Modulated | None = None
 
     def state(self) -> dict[str, Any]:
@@ -104,7 +106,10 @@ class RadarPhysics(Twin):
         self.chip.heat(self._clock.now(), volts[self._wiring.heater_outputs])
 
     def apply_awg(self, outputs: dict[int, Signal]) -> None:
-        self._awg, self._modulated = outputs, None
+        self._awg, self._modulated = AwgOutputs(outputs), None
+        if self._awg.once:
+            self.on_burst()
+            self.apply_awg({})
 
     def true_weights(self, time_s: float, sideband_ghz: float = 0.0) -> Array:
         """The share of each channel that each bank passed at that time. For scoring only."""
@@ -130,41 +135,58 @@ class RadarPhysics(Twin):
         floor_mw = from_db(settings.noise_floor_dbm) * resolution_nm / 0.02
         return np.asarray(power_mw * from_db(fibre_db) + floor_mw * rng.normal(1, 1, true_nm.size))
 
-    def triggers(self, source: str, level_v: float) -> bool:
-        sync = self._awg.get(self._wiring.sync_channel)
-        return (
-            sync is not None and source == self._wiring.scope_trigger and sync.volts.min() < level_v < sync.volts.max()
-        )
+    def period_s(self) -> float:
+        return self._awg.samples / self._awg.rate_hz
 
-    def volts(self, channel: int, time_s: Array, bandwidth_hz: float, shots: int) -> Array:
-        settings, now = self._settings, self._clock.now()
-        rng = self._noise.at(f"detectors {channel}", now)
-        noise_v = rng.normal(0, settings.detector_noise * settings.full_signal_v / math.sqrt(shots), time_s.size)
-        if channel != self._wiring.scope_channel:
+    def edge_s(self, source: str, level_v: float, slope: str) -> float | None:
+        if source == self._wiring.scope_trigger:
+            return self._awg.edge_s(self._wiring.sync_channel, level_v, slope)
+        if source != f"CHAN{self._wiring.scope_channel}" or not self._awg.volts:
+            return None
+        light = self._light()
+        index = crossing(np.fft.irfft(self._detected(light, self._clock.now())) + self._dark_v, level_v, slope)
+        return None if index is None else index / light.rate_hz
+
+    def volts(self, channel: int, time_s: Array, bandwidth_hz: float, shots: int, at_s: float) -> Array:
+        settings, awg = self._settings, self._awg
+        rng = self._noise.at(f"detectors {channel}", at_s)
+        noise_v = rng.normal(0, settings.detector_noise * settings.full_signal_v / math.sqrt(shots), time_s.shape)
+        if channel == self._wiring.scope_channel:
+            light = self._light()
+            spectrum, rate_hz, offset_v = self._detected(light, at_s), light.rate_hz, self._dark_v
+        elif f"CHAN{channel}" == self._wiring.scope_trigger and self._wiring.sync_channel in awg.volts:
+            spectrum, rate_hz, offset_v = np.fft.rfft(awg.volts[self._wiring.sync_channel]), awg.rate_hz, 0.0
+        else:
             return noise_v
-        light = self._modulated = self._modulated or self._modulate()
+        frequency_hz = np.fft.rfftfreq(2 * spectrum.size - 2, 1 / rate_hz)
+        spectrum *= signals.low_pass(frequency_hz, bandwidth_hz)
+        # Averaging turns jitter into a blur, and leaves a little of it.
+        jitter_s = settings.jitter_ps * 1e-12
+        spectrum *= np.exp(-2 * (np.pi * frequency_hz * jitter_s) ** 2 * (1 - 1 / shots))
+        index = awg.within(time_s + rng.normal(0, jitter_s / math.sqrt(shots), (len(time_s), 1))) * rate_hz
+        return np.asarray(signals.sample(np.fft.irfft(spectrum), index, periodic=True) + offset_v + noise_v)
+
+    def _detected(self, light: _Modulated, at_s: float) -> Array:
+        """The spectrum of the combiner's output."""
         knobs = enumerate(self._hands["knobs_ps"])
         lines_ps = np.array([self.motors[bank]() if bank in self.motors else knob for bank, knob in knobs])
         gains_v = self._gain_v * from_db(self._loss_db_per_ps * (lines_ps - 280))
-        weights = gains_v[:, None] * self.chip.transmission(now, light.wavelength_nm)
-        spectrum = signals.delay_and_sum(light.spectra, light.frequency_hz, weights, (self._path_ps + lines_ps) * 1e-12)
-        spectrum *= signals.low_pass(light.frequency_hz, bandwidth_hz)
-        # Averaging turns jitter into a blur, and leaves a little of it.
-        jitter_s = settings.jitter_ps * 1e-12
-        spectrum *= np.exp(-2 * (np.pi * light.frequency_hz * jitter_s) ** 2 * (1 - 1 / shots))
-        index = (time_s + light.trigger_s + rng.normal(0, jitter_s / math.sqrt(shots))) * light.rate_hz
-        return np.asarray(signals.sample(np.fft.irfft(spectrum), index, periodic=True) + self._dark_v + noise_v)
+        weights = gains_v[:, None] * self.chip.transmission(at_s, light.wavelength_nm)
+        return signals.delay_and_sum(light.spectra, light.frequency_hz, weights, (self._path_ps + lines_ps) * 1e-12)
+
+    def _light(self) -> _Modulated:
+        light = self._modulated = self._modulated or self._modulate()
+        return light
 
     def _modulate(self) -> _Modulated:
         settings, hands, carriers_nm = self._settings, self._hands, self.chip.channels_nm
-        any_output = next(iter(self._awg.values()), Signal(np.zeros(2), _GRID_HZ))
-        factor = math.ceil(_GRID_HZ / any_output.rate_hz)
-        points, rate_hz = any_output.volts.size * factor, any_output.rate_hz * factor
+        factor = math.ceil(_GRID_HZ / self._awg.rate_hz)
+        points, rate_hz = self._awg.samples * factor, self._awg.rate_hz * factor
         frequency_hz = np.fft.rfftfreq(points, 1 / rate_hz)
 
         extinction = from_db(-settings.extinction_db)
         power, wavelength_nm = np.empty((carriers_nm.size, points)), carriers_nm.copy()
-        for channel, drive in enumerate(self._drives(frequency_hz, points, any_output.volts.size)):
+        for channel, drive in enumerate(self._drives(frequency_hz, points, self._awg.samples)):
             if hands["modulation"] == "intensity":
                 power[channel] = modulators.intensity(np.fft.irfft(drive), self._bias[channel], extinction)
                 continue
@@ -175,10 +197,7 @@ class RadarPhysics(Twin):
                 wavelength_nm[channel] = sideband_nm(carriers_nm[channel], side * centre_ghz)
         power *= self._channel_power[:, None] * (hands["light"] != "broadband")
         spectra = np.fft.rfft(power) * signals.low_pass(frequency_hz, settings.detector_bandwidth_ghz * 1e9)
-
-        sync = self._awg.get(self._wiring.sync_channel, any_output)
-        trigger_s = np.argmax(sync.volts - np.roll(sync.volts, 1)) / sync.rate_hz
-        return _Modulated(spectra, frequency_hz, rate_hz, wavelength_nm, float(trigger_s))
+        return _Modulated(spectra, frequency_hz, rate_hz, wavelength_nm)
 
     def _drives(self, frequency_hz: Array, points: int, samples: int) -> Array:
         """The spectrum of each modulator's phase."""
@@ -186,8 +205,8 @@ class RadarPhysics(Twin):
 
         def played(channel: int) -> Array:
             spectrum = np.zeros(frequency_hz.size, complex)
-            if channel in self._awg and self._awg[channel].volts.size == samples:
-                spectrum[: samples // 2] = np.fft.rfft(self._awg[channel].volts)[: samples // 2] * points / samples
+            if channel in self._awg.volts:
+                spectrum[: samples // 2] = np.fft.rfft(self._awg.volts[channel])[: samples // 2] * points / samples
             return np.asarray(spectrum * signals.low_pass(frequency_hz, _AWG_BANDWIDTH_HZ))
 
         drives = np.zeros((self.chip.channels_nm.size, frequency_hz.size), complex)

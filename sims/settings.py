@@ -3,7 +3,7 @@
 A `_spread` is the half width of a uniform draw, and a pair is the range of one.
 """
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
 
@@ -57,6 +57,7 @@ class RadarTwinSettings(Section):
     full_signal_v: PositiveFloat = 0.02
     dark_spread_v: NonNegativeFloat = 0.002
     detector_noise: NonNegativeFloat = 0.01
+    scope_noise: Share = 0.0003
     jitter_ps: NonNegativeFloat = 2.0
     # Scene
     placement_spread_m: NonNegativeFloat = 0.02
@@ -105,3 +106,4 @@ class Simulation(Section):
     radar: RadarTwinSettings = RadarTwinSettings()
     frequency: FrequencyTwinSettings = FrequencyTwinSettings()
     latencies: Latencies = Latencies()
+    waveanalyzer_model: Literal["1500S", "1500B", "WA400A", "WA200A"] = "1500S"

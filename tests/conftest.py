@@ -1,9 +1,11 @@
 import copy
 import json
+import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+import threading
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +13,15 @@ import pytest
 import yaml
 
 from lightloop.app import jobs
+from lightloop.drivers import WallClock
+from lightloop.drivers.links import DirectHttp, DirectLink
 from lightloop.lab import Lab
 from lightloop.lab.config import STARTER
+from lightloop.lab.twins import build_twins
 from lightloop.procedures.conv_stack import ConvLayer, ConvStack
+from lightloop.sims.clocks import ScaledClock, VirtualClock
+from lightloop.sims.ports import StreamTwin
+from lightloop.sims.servers import TwinServer
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "lightloop.app"]
@@ -49,7 +57,7 @@ def result_of(*arguments, cwd):
 
 
 @contextmanager
-def served(folder, speed, changes=()):
+def served(folder, speed, changes=(), transport="socket"):
     """`lightloop sim serve` in another process, and a lab.yaml in `folder` with nothing changed but addresses."""
     command = [
         *COMMAND,
@@ -57,6 +65,8 @@ def served(folder, speed, changes=()):
         "serve",
         "--speed",
         str(speed),
+        "--transport",
+        transport,
         "--json",
         "--lab",
         write_lab(folder / "server", changes),
@@ -100,3 +110,81 @@ def calibrated_folder(tmp_path_factory):
 def calibrated(calibrated_folder, tmp_path):
     shutil.copytree(calibrated_folder, tmp_path, dirs_exist_ok=True)
     return Lab(tmp_path / "lab.yaml")
+
+
+class FastClock(ScaledClock):
+    def every(self, seconds, action):
+        return WallClock().every(seconds, action)
+
+
+class Rig:
+    """Both benches' twins in this process, for drivers and other clients to reach over any link."""
+
+    def __init__(self, config, clock, stack):
+        self.clock, self._stack = clock, stack
+        self.benches = {kind: build_twins(config, kind, 0, clock) for kind in config.benches}
+        self.radar = self.benches["radar"].physics
+        self.twins = {name: twin for bench in self.benches.values() for name, twin in bench.twins.items()}
+
+    def link(self, twin, transport="direct"):
+        """A link, or an address, for a twin or its name."""
+        twin = self.twins.get(twin, twin)
+        if transport == "direct":
+            return DirectLink(twin.connect) if isinstance(twin, StreamTwin) else DirectHttp(twin.request)
+        if transport == "pty":
+            return self._stack.enter_context(on_a_pty(twin.connect().feed))
+        server = TwinServer()
+        address = server.start(twin, transport)
+        self._stack.callback(server.stop)
+        return address
+
+    def open(self, driver, twin, transport="direct", **options):
+        instrument = driver(self.link(twin, transport), clock=self.clock, **options)
+        self._stack.callback(instrument.close)
+        return instrument
+
+    def listen(self, name):
+        """The list in which a SCPI twin's commands collect from now on."""
+        twin, heard = self.twins[name], []
+        run = twin.run
+        twin.run = lambda header, arguments: heard.append((header, *arguments)) or run(header, arguments)
+        return heard
+
+
+@contextmanager
+def on_a_pty(answer):
+    """The name of a serial port, at whose other end `answer` takes bytes and gives bytes."""
+    tty = pytest.importorskip("tty", reason="a POSIX terminal")
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+
+    def pump():
+        with suppress(OSError):
+            while data := os.read(ours, 4096):
+                os.write(ours, answer(data))
+
+    thread = threading.Thread(target=pump, daemon=True)
+    thread.start()
+    try:
+        yield os.ttyname(theirs)
+    finally:
+        os.close(theirs)
+        thread.join(5)
+        os.close(ours)
+
+
+@pytest.fixture
+def make_rig(make_lab):
+    with ExitStack() as stack:
+        yield lambda changes=(), clock=None: Rig(make_lab(changes).config, clock or VirtualClock(), stack)
+
+
+@pytest.fixture
+def rig(make_rig):
+    return make_rig()
+
+
+@pytest.fixture
+def live_rig(make_rig):
+    """For clients that wait in real time."""
+    return make_rig(clock=FastClock(20))

@@ -18,6 +18,7 @@ IDEAL = {
     | dict.fromkeys(["drift_k_in_an_hour", "ripple_db", "level_noise", "jitter_ps", "bias_spread_rad"], 0),
     "radar.capture.averages": 10_000,
 }
+FAINT = {"radar.capture.range_v": [-0.01, 0.01]}  # a weakly driven sideband would span only a few of the scope's codes
 
 
 def error(run, expected):
@@ -29,7 +30,7 @@ def error(run, expected):
 @pytest.mark.parametrize("sideband_ghz", [0, 10, -10])
 @pytest.mark.parametrize(("shape", "stride", "padding"), [((4, 2, 3), 2, 0), ((2, 3, 5), 3, 2), ((1, 1, 1), 1, 0)])
 def test_an_ideal_chip_equals_conv1d(make_lab, rng, sideband_ghz, shape, stride, padding):
-    lab = make_lab(IDEAL | {"radar.layers.0.sideband_ghz": sideband_ghz})
+    lab = make_lab(IDEAL | {"radar.layers.0.sideband_ghz": sideband_ghz} | (FAINT if sideband_ghz else {}))
     jobs.calibrate_rings(lab)
     weight, bias, inputs = rng.normal(size=shape), rng.normal(size=shape[0]), rng.normal(size=(2, shape[1], 40))
     run = jobs.acquire(lab, ConvStack([ConvLayer(weight, bias, stride, padding)]), inputs)

@@ -28,7 +28,7 @@ def test_a_first_session(tmp_path):
         return done.stdout + done.stderr
 
     text("init")
-    assert re.search(r"scope +ok +DSOS804A .*\(simulated\)", text("check"))
+    assert re.search(r"scope +PASS +DSOS804A .*\(simulated\)", text("check"))
     assert "Measuring curves: " in text("calibrate", "rings")
     (tmp_path / "weights.csv").write_text("park,0.5,1.0,park\n" * 3)
     assert "back at zero" in text("weights", "set", "weights.csv", "--layer", 0)

@@ -24,6 +24,9 @@ class Script:
         assert data == expected
         return reply
 
+    def close(self):
+        pass
+
 
 class Web:
     address = "http://wire"
@@ -31,7 +34,7 @@ class Web:
     def __init__(self, replies):
         self.replies, self.requests = replies, []
 
-    def request(self, method, path, body=b""):
+    def request(self, method, path, body=b"", timeout_s=None):
         self.requests.append((method, path, body))
         reply = self.replies[path].pop(0)
         return 200, reply if isinstance(reply, bytes) else json.dumps(reply).encode()
@@ -42,12 +45,13 @@ class Web:
 
 AWG_OPENING = [
     (b"*IDN?\n", b"Keysight Technologies, M8195A, DE123, 3.6.0.0-2\n"),
-    (b"*CLS\n:SYST:ERR?\n", b'+0,"No error"\n'),
+    (b":SYST:ERR?\n", b'+0,"No error"\n'),
 ]
+CLEARED = (b"*CLS\n:SYST:ERR?\n", b'+0,"No error"\n')
 
 
 def test_a_refused_setting_raises_with_the_instruments_reason():
-    script = Script(*AWG_OPENING, (b":VOLT1 2\n:SYST:ERR?\n", b'-222,"Data out of range"\n'), (b"*CLS;*OPC?\n", b"1\n"))
+    script = Script(*AWG_OPENING, (b":VOLT1 2\n:SYST:ERR?\n", b'-222,"Data out of range"\n'), CLEARED)
     with pytest.raises(drivers.InstrumentError, match=r"awg at wire: :VOLT1 2 was refused: -222"):
         drivers.M8195A(script.link, name="awg").set_number(":VOLT1", 2)
 
@@ -59,23 +63,42 @@ def test_a_clamped_setting_raises():
 
 
 def test_a_silent_query_is_explained_from_the_error_queue():
-    script = Script(*AWG_OPENING, (b":NOPE?\n", b""), (b":SYST:ERR?\n", b'-113,"Undefined header"\n'))
+    script = Script(
+        *AWG_OPENING, (b":NOPE?\n", b""), AWG_OPENING[0], (b":SYST:ERR?\n", b'-113,"Undefined header"\n'), CLEARED
+    )
     with pytest.raises(drivers.InstrumentError, match="Undefined header"):
         drivers.M8195A(script.link).query(":NOPE?")
 
 
 def test_the_wrong_model_is_named():
     with pytest.raises(drivers.InstrumentError, match=r"scope at wire: expected DSOS or MSOS, found Keysight.* M8195A"):
-        drivers.Infiniium(Script(AWG_OPENING[0]).link, name="scope")
+        drivers.Infiniium(Script(*AWG_OPENING[:1] * 2).link, name="scope")
+
+
+@pytest.mark.parametrize("ready", [b"ready", b"READY"])
+def test_aq6370_logs_in_leaves_the_old_command_set_and_says_goodbye(ready):
+    script = Script(
+        (b'OPEN "me"\r\n', b"AUTHENTICATE CRAM-MD5.\r\n"),
+        (b"secret\r\n", ready + b"\r\n"),
+        (b"CFORM1\r\n*CLS\r\n", b""),
+        (b"*IDN?\r\n", b"YOKOGAWA,AQ6370D,91T123456,02.08\r\n"),
+        (b"*ESR?\r\n", b"128\r\n"),  # power on, which is no error
+        (b"CLOSE\r\n", b""),
+    )
+    with drivers.AQ6370(script.link, user="me", password="secret") as osa:
+        assert osa.identity.serial == "91T123456"
+    assert not script.left
 
 
 def test_mdl002_reads_replies_without_terminators_and_waits_for_arrival():
     script = Script(
+        (b"_PSU_$", b"NO"),
         (b"_PSU_$", b"OK"),
-        (b"_SPD_6$", b"\r\nOK"),
+        (b"_REDABS_$", b"ABS:0.000PS"),
         (b"_IDN_$", b"NO"),
         (b"_REDABS_$", b"ABS:0.000PS"),
         (b"_REDABS_$", b"ABS:0.000PS"),
+        (b"_SPD_6$", b"\r\nOK"),
         (b"_ABS_130.000$", b"OK"),
         (b"_REDABS_$", b"ABS:64.2PS"),
         (b"_REDABS_$", b"ABS:130.000PS"),
@@ -153,3 +176,19 @@ def test_waveanalyzer_waits_for_two_changes_of_a_valid_scan_id():
     assert not web.replies["/wanl/scan/info"]
     assert spectrum.wavelength_nm == pytest.approx([1550, 1551])
     assert list(spectrum.power_mw) == [3, 2]
+
+
+def test_waveanalyzer_refuses_a_repeated_sweep_in_an_average():
+    body = b'{"id": 2}'.ljust(1000, b"\0") + struct.pack("<5i5i", 193_289_786, -3000, 0, 0, 0, 193_414_489, 0, 0, 0, 0)
+    web = Web(
+        {
+            "/wanl/info": [{"model": "1500S", "sno": "186", "version": "1.01", "vendo": "Finisar"}],
+            "/wanl/scan/193352137/124703/Normal": [{"rc": 0}],
+            "/wanl/scan/info": [{"scanid": n} for n in (0, 1, 2, 7, 8, 9, 10)],
+            "/wanl/data/bin": [body] * 3,
+        }
+    )
+    osa = drivers.WaveAnalyzer(web, clock=VirtualClock())
+    assert osa.sweep(1550, 1551).power_mw == pytest.approx([1, 0.5], abs=0.002)  # old firmware has only mdBm
+    with pytest.raises(drivers.InstrumentError, match="not a fresh one"):
+        osa.sweep(1550, 1551, averages=2)

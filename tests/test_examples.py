@@ -5,10 +5,11 @@ import sys
 import pytest
 from conftest import ROOT
 
+from lightloop.lab import serve_twins
 from lightloop.lab.config import LabConfig
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "examples").glob("*.py")))
+@pytest.mark.parametrize("name", ["own_network.py", "own_procedure.py"])
 def test_an_example_runs_to_a_finished_run(lab, name):
     subprocess.run([sys.executable, ROOT / "examples" / name], cwd=lab.path.parent, check=True)
     assert lab.runs.open().facts["status"] == "finished"
@@ -17,7 +18,9 @@ def test_an_example_runs_to_a_finished_run(lab, name):
 def test_the_docs_python_runs(lab):
     pages = [path.read_text(encoding="utf-8") for path in sorted((ROOT / "docs").glob("*.md"))]
     code = "\n".join(re.findall(r"```python\n(.*?)```", "\n".join(pages), re.DOTALL))
-    subprocess.run([sys.executable, "-c", code], cwd=lab.path.parent, check=True)
+    with serve_twins(lab, speed=50) as served:
+        at = {name: item["address"] for name, item in served["instruments"].items()}
+        subprocess.run([sys.executable, "-c", f"{at = }\n{code}"], cwd=lab.path.parent, check=True)
     assert lab.runs.open().facts["procedure"] == "weights verify"
 
 

@@ -12,7 +12,7 @@ def words():
 
 @pytest.fixture
 def board(words):
-    return Board(lambda bus, word: words.append(word.hex()), 6, "test")
+    return Board(lambda word: words.append(word.hex()), [lambda level: None], 6, "test")
 
 
 def ask(board, text):

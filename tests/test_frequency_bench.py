@@ -37,7 +37,7 @@ def test_a_sweep_begun_before_the_filter_settles_is_stale(make_lab):
             return bench.osa.sweep(1548.5, 1550.1).band_power_mw(MODES_NM, 0.1).sum()
 
         before = total()
-        bench.filters[0].load([])
+        bench.filters[0].load([], wait=False)
         assert total() == pytest.approx(before, rel=1e-3)
         bench.filters[0].wait_settled()
         assert total() < before / 1000
@@ -66,7 +66,7 @@ def test_a_dark_reading_is_an_error(make_lab):
     with make_lab().frequency() as bench:
         bench.read(np.zeros((2, 4)))
         bench.filters[0].load([])
-        bench.filters[0].load = lambda bands: None
+        bench.filters[0].load = lambda bands, wait: False
         with pytest.raises(drivers.InstrumentError, match="frequency_osa sees no modes"):
             bench.read(np.zeros((2, 4)))
 

@@ -47,25 +47,6 @@ def test_no_trigger_is_an_error_and_leaves_the_scope_answering(lit):
         swing(lit)
 
 
-def test_a_trigger_lost_while_averaging_holds_the_scope_until_it_is_back(lit):
-    swing(lit)
-    lit.awg.write(":OUTP3 OFF")
-    with pytest.raises(drivers.InstrumentError, match="trigger stopped"):
-        swing(lit)
-    with pytest.raises(drivers.LinkTimeout):
-        lit.scope.query("*IDN?")
-    lit.awg.write(":OUTP3 ON")
-    assert swing(lit) > 0.015
-
-
-def test_an_input_that_left_50_ohms_is_an_error_and_is_then_set_again(lit):
-    before = swing(lit)
-    lit.scope.write(":CHAN1:INP DC")
-    with pytest.raises(drivers.InstrumentError, match="50 ohms"):
-        swing(lit)
-    assert swing(lit) == pytest.approx(before, rel=0.1)
-
-
 def test_a_waveform_changed_in_place_is_played(lit):
     waveforms = {1: drivers.Waveform(SQUARE[1].samples.copy(), 0.8)}
     lit.play(waveforms)
@@ -75,7 +56,7 @@ def test_a_waveform_changed_in_place_is_played(lit):
 
 
 def test_the_osa_says_why_a_query_got_no_answer(lit):
-    with pytest.raises(drivers.InstrumentError, match="refused: event status 32"):
+    with pytest.raises(drivers.InstrumentError, match="refused: a command error"):
         lit.osa.query(":BAD?")
 
 

@@ -126,7 +126,7 @@ def test_long_waits_keep_the_lease_and_a_lost_one_spoils_no_reading(lab):
         switch_on(bench)
         bench.clock.sleep(600)
         assert bench.evs.volts() == pytest.approx(5, abs=1e-3)
-        with bench.evs._busy:  # as if the host had frozen
+        with bench.evs.link.exchange(1):  # as if the host had frozen
             bench.clock.sleep(12)
         with pytest.raises(InstrumentError, match="watchdog"):
             bench.sweep(1550, 1551)
@@ -135,7 +135,8 @@ def test_long_waits_keep_the_lease_and_a_lost_one_spoils_no_reading(lab):
 def test_a_board_that_was_reset_spoils_no_reading(lab):
     with lab.radar() as bench:
         switch_on(bench)
-        bench.twin.link.twins["evs"].restore({"codes": [0] * 12, "limit": 0, "lease_ms": 0, "tripped": False})
+        board = bench._station._twins.bench.twins["evs"]
+        board.restore({"codes": [0] * 12, "limit": 0, "lease_ms": 0, "tripped": False})
         with pytest.raises(InstrumentError, match="it was reset"):
             bench.sweep(1550, 1551)
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -24,3 +25,8 @@ def test_version_1_opens_whole(tmp_path):
     _, curves = Calibrations(lab.data_dir).latest(json.loads(stored.read_text())["bench"])
     assert curves.to_volts(run.dataset()["commanded"].values[0]) == pytest.approx(next(run.steps()).inputs["volts"])
     assert ConvStack.load(tmp_path / "model.json").digital(np.ones((1, 1, 3)))[0].tolist() == [[[-0.5, 1.5]]]
+
+    with closing(lab.connect("radar")) as station:
+        assert station.instruments["radar_awg"].segments() == {1: 2560}
+        assert station.instruments["delay_2"].position_ps() == 30
+        assert station.instruments["evs"].volts() == pytest.approx(2, abs=1e-3)

@@ -1,78 +1,133 @@
-"""What all byte streams share: buffering, and never passing on a late reply."""
+"""What all byte streams share: buffering, deadlines, and never passing on a late reply."""
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Protocol
+from contextlib import contextmanager, suppress
 
 from ..errors import LinkError, LinkTimeout
 
 MAX_LINE_BYTES = 16_000_000
+WAIT_S = 0.1  # waits are cut into pieces, since Ctrl-C cannot end one on Windows
+_S_PER_BYTE = 1e-5  # a long reply earns time as it arrives, and one that trickles does not
 
 
 class StreamLink(ABC):
     """A stream that connects on first use. Reads and writes belong inside `exchange`."""
 
-    raw_socket = False
+    framed = False  # whether it marks the end of each message and has a device clear, as VISA's transports do
 
     def __init__(self, address: str) -> None:
         self.address = address
         self.on_connect: Callable[[], None] = lambda: None
-        self._timeout_s = 0.0
+        self.connected = False
+        self._timeout_s = self._deadline = 0.0
         self._buffer = bytearray()
         self._lock = threading.RLock()
-        self.connected = False
+        self._busy = self._skipping = False
 
     @contextmanager
     def exchange(self, timeout_s: float) -> Iterator[None]:
-        """One request and its reply. If that is cut short, the next exchange gets a new connection."""
+        """One request and its reply. If that is cut short, the next exchange starts with a new greeting."""
         with self._lock:
-            self._timeout_s = timeout_s
+            self._timeout_s, self._busy = timeout_s, True
             try:
+                if self.connected and (self._buffer.strip() or self._spoilt()):
+                    self._drop()
                 if not self.connected:
                     self._connect()
                     self.connected = True
                     self.on_connect()
-                self._begin_exchange()
+                self._buffer.clear()
                 yield
             except BaseException as error:
-                self.close()
+                self._drop()
                 if isinstance(error, TimeoutError):
-                    raise LinkTimeout(f"no answer within {timeout_s:g} s") from error
+                    raise LinkTimeout(str(error) or f"no answer within {timeout_s:g} s") from error
                 if isinstance(error, OSError):
                     raise LinkError(str(error)) from error
                 raise
+            finally:
+                self._busy = False
 
-    def read_until(self, terminator: bytes) -> bytes:
+    def when_idle(self, action: Callable[[], None]) -> None:
+        """Run a timer's exchange, unless another is under way."""
+        if self._lock.acquire(blocking=False):
+            try:
+                if not self._busy:
+                    action()
+            finally:
+                self._lock.release()
+
+    def write(self, data: bytes, *, secret: bool = False) -> None:
+        """What is `secret` stays out of recordings."""
+        self._send(data, self._timeout_s)
+        self._deadline = time.monotonic() + self._timeout_s
+
+    def read_until(self, terminator: bytes, limit: int = MAX_LINE_BYTES) -> bytes:
         """Everything before the terminator, which is dropped."""
         searched = 0
         while (end := self._buffer.find(terminator, searched)) < 0:
-            if len(self._buffer) > MAX_LINE_BYTES:
-                raise LinkError(f"the reply has no end within {MAX_LINE_BYTES:,} bytes")
+            if len(self._buffer) > limit:
+                raise LinkError(f"the reply has no end within {limit:,} bytes")
             searched = max(0, len(self._buffer) - len(terminator) + 1)
-            self._buffer += self._receive()
-        return self.read(end + len(terminator))[:end]
-
-    def read(self, count: int) -> bytes:
-        while len(self._buffer) < count:
-            self._buffer += self._receive()
-        data = bytes(memoryview(self._buffer)[:count])
-        del self._buffer[:count]
+            self._fill()
+        data = bytes(memoryview(self._buffer)[:end])
+        del self._buffer[: end + len(terminator)]
         return data
+
+    def read(self, count: int) -> bytearray:
+        while len(self._buffer) < count:
+            self._fill()
+        if 2 * count < len(self._buffer):
+            data = self._buffer[:count]
+            del self._buffer[:count]
+        else:  # hands over a large block without copying it
+            data, self._buffer = self._buffer, self._buffer[count:]
+            del data[count:]
+        return data
+
+    def read_rest(self) -> bytearray:
+        """On a framed link, what is left of the message."""
+        return self.read(len(self._buffer))
+
+    def skip_line_end(self) -> None:
+        """Drop a line end if one comes next, without waiting to see whether it does."""
+        if self._buffer.startswith(b"\r"):
+            del self._buffer[0]
+        self._skipping = not self._buffer
+        if self._buffer.startswith(b"\n"):
+            del self._buffer[0]
+
+    def skip_until_quiet(self, quiet_s: float) -> None:
+        give_up = time.monotonic() + self._timeout_s
+        with suppress(TimeoutError):
+            while (now := time.monotonic()) < give_up:
+                self._deadline = now + quiet_s
+                self._fill()
+        self._buffer.clear()
 
     def close(self) -> None:
         with self._lock:
-            self._buffer = bytearray()
-            if self.connected:
-                self.connected = False
-                self._disconnect()
+            self._drop()
 
-    def _begin_exchange(self) -> None:  # noqa: B027
-        """For links that a reconnection does not clean."""
+    def _drop(self) -> None:
+        self._buffer, self._skipping = bytearray(), False
+        if self.connected:
+            self.connected = False
+            self._disconnect()
 
-    @abstractmethod
-    def write(self, data: bytes) -> None: ...
+    def _fill(self) -> None:
+        data = self._receive(self._deadline)
+        self._buffer += data
+        self._deadline += len(data) * _S_PER_BYTE
+        if self._skipping:
+            self.skip_line_end()
+
+    def _spoilt(self) -> bool:
+        """Whether the other end has hung up, or spoken unasked, since the last exchange."""
+        return False
 
     @abstractmethod
     def _connect(self) -> None: ...
@@ -81,32 +136,8 @@ class StreamLink(ABC):
     def _disconnect(self) -> None: ...
 
     @abstractmethod
-    def _receive(self) -> bytes:
-        """At least one byte, or `TimeoutError`."""
+    def _send(self, data: bytes, timeout_s: float) -> None: ...
 
-
-class Session(Protocol):
-    def feed(self, data: bytes) -> bytes:
-        """Take bytes, and give those sent back."""
-
-
-class DirectLink(StreamLink):
-    """A stream to something in this process that speaks an instrument's bytes."""
-
-    raw_socket = True
-
-    def __init__(self, connect: Callable[[], Session], address: str = "sim") -> None:
-        super().__init__(address)
-        self._new_session = connect
-
-    def write(self, data: bytes) -> None:
-        self._buffer += self._session.feed(data)
-
-    def _connect(self) -> None:
-        self._session = self._new_session()
-
-    def _disconnect(self) -> None:
-        del self._session
-
-    def _receive(self) -> bytes:
-        raise TimeoutError
+    @abstractmethod
+    def _receive(self, deadline: float) -> bytes | memoryview:
+        """At least one byte, or `TimeoutError` once `time.monotonic()` is past the deadline."""

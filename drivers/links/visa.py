@@ -1,5 +1,6 @@
 """VISA resource strings: HiSLIP, VXI-11, USB and GPIB go through PyVISA, sockets do not."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +9,9 @@ from typing import Any
 from .stream import StreamLink
 from .tcp import SocketLink
 
-_SOCKET = re.compile(r"TCPIP\d*::(.+)::(\d+)::SOCKET", re.IGNORECASE)
+_SOCKET = re.compile(r"TCPIP\d*::(.+)::(\d{1,5})::SOCKET", re.IGNORECASE)
+_OPEN_MS = 3000
+_CHUNK_BYTES = 1 << 17  # pyvisa-py's VXI-11 reads time out early if they are much larger
 
 
 def visa_link(address: str, library: str = "@py") -> StreamLink:
@@ -24,6 +27,8 @@ def _as_os_errors() -> Iterator[None]:
 
     try:
         yield
+    except TimeoutError:
+        raise TimeoutError from None
     except OSError:
         raise
     except Exception as error:
@@ -35,31 +40,39 @@ def _as_os_errors() -> Iterator[None]:
 class VisaLink(StreamLink):
     """These transports mark the end of a message themselves, so no read terminator is set."""
 
+    framed = True
     _resource: Any
 
     def __init__(self, address: str, library: str = "@py") -> None:
         super().__init__(address)
         self._library = library
 
-    def write(self, data: bytes) -> None:
-        with _as_os_errors():
-            self._resource.timeout = self._timeout_s * 1e3
-            self._resource.write_raw(data)
-
     def _connect(self) -> None:
         import pyvisa
 
         with _as_os_errors():
-            self._resource = pyvisa.ResourceManager(self._library).open_resource(self.address, chunk_size=1 << 20)
-            self._resource.clear()  # frees a blocked parser, and drops unread output
+            manager = pyvisa.ResourceManager(self._library)
+            self._resource = manager.open_resource(self.address, open_timeout=_OPEN_MS, chunk_size=_CHUNK_BYTES)
+            try:
+                self._resource.timeout = self._timeout_ms = _OPEN_MS
+                self._resource.clear()  # frees a blocked parser, and drops unread output
+            except BaseException:
+                self._disconnect()
+                raise
 
     def _disconnect(self) -> None:
         with suppress(OSError), _as_os_errors():
             self._resource.close()
 
-    def _receive(self) -> bytes:
+    def _send(self, data: bytes, timeout_s: float) -> None:
+        with _as_os_errors():
+            if self._timeout_ms != math.ceil(timeout_s * 1e3):
+                self._resource.timeout = self._timeout_ms = math.ceil(timeout_s * 1e3)
+            self._resource.write_raw(data)
+
+    def _receive(self, deadline: float) -> bytes:
         with _as_os_errors():
             message = bytes(self._resource.read_raw())
         if not message:  # HiSLIP says so at once when its message is used up
-            raise TimeoutError
+            raise TimeoutError("the reply ended early")
         return message if message.endswith(b"\n") else message + b"\n"

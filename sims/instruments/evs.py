@@ -16,9 +16,7 @@ _BYTE_S = 10 / 115_200
 _REFERENCE_V = 2.5
 
 
-class EvsTwin(StreamTwin):
-    serial_port = True
-
+class EvsTwin(StreamTwin, Session):
     def __init__(
         self,
         surroundings: Surroundings,
@@ -37,7 +35,7 @@ class EvsTwin(StreamTwin):
         self._buses = [Dac8564Bus() for _ in range(0, outputs, 16)]
         self._codes = np.zeros(outputs, int)
         self._lock = threading.Lock()
-        self._board = Board(lambda bus, word: self._buses[bus].write(word), outputs, surroundings.serial)
+        self._board = Board(self._shift, [bus.sync for bus in self._buses], outputs, surroundings.serial)
 
     def connect(self) -> Session:
         return self
@@ -66,6 +64,10 @@ class EvsTwin(StreamTwin):
             setattr(self._board, name, value)
         self._board.update(self._board.codes)
         self._follow_dacs()
+
+    def _shift(self, data: bytes) -> None:
+        for bus in self._buses:
+            bus.clock(int.from_bytes(data), 8 * len(data))
 
     def _follow_dacs(self) -> None:
         codes = np.concatenate([bus.outputs.ravel() for bus in self._buses])[: self._outputs]

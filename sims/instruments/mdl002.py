@@ -11,10 +11,8 @@ _BYTE_S = 10 / 9600
 _FRAME = re.compile(r"_([A-Z]+)_(\d+\.?\d*)?")
 
 
-class MDL002Twin(StreamTwin):
+class MDL002Twin(StreamTwin, Session):
     """It says OK on accepting a move, not on arriving."""
-
-    serial_port = True
 
     def __init__(self, surroundings: Surroundings, travel_ps: float) -> None:
         self._around, self._travel_ps = surroundings, travel_ps
@@ -31,6 +29,7 @@ class MDL002Twin(StreamTwin):
 
     def feed(self, data: bytes) -> bytes:
         *frames, self._pending = (self._pending + data).split(b"$")
+        self._pending = self._pending[-100:]
         replies = "".join(self._answer(frame.decode("latin-1").strip().upper()) for frame in frames)
         self._around.clock.sleep((len(data) + len(replies)) * _BYTE_S)
         return replies.encode()

@@ -38,12 +38,13 @@ class WaveShaperTwin(WebTwin):
     def request(self, method: str, path: str, body: bytes = b"") -> tuple[int, bytes]:
         clock, latencies = self._around.clock, self._around.latencies
         clock.sleep(latencies.message_s)
+        path = path.partition("?")[0]
         reply: dict[str, object] = {"sno": self._around.serial, "msg": "OK"}
         if (method, path) == ("GET", "/waveshaper/devinfo"):
             reply |= {"model": "4000A", "ver": "1.3.1", "partno": "", "ip": "127.0.0.1", "portcount": _PORTS}
             reply |= {"startfreq": _START_GHZ / 1e3, "stopfreq": _STOP_GHZ / 1e3}
         elif (method, path) == ("GET", "/waveshaper/getprofile"):
-            rows = enumerate(self._rows.tolist(), _START_GHZ)
+            rows = enumerate(np.where(self._rows[:, 2:] > 0, self._rows, [60, 0, 0]).tolist(), _START_GHZ)
             return 200, "".join(f"{f / 1e3:.3f}\t{a:.3f}\t{p:.6f}\t{n:.0f}\n" for f, (a, p, n) in rows).encode()
         elif (method, path) == ("POST", "/waveshaper/loadprofile"):
             try:
@@ -68,13 +69,13 @@ class WaveShaperTwin(WebTwin):
     def _load(self, body: bytes) -> None:
         try:
             request = json.loads(body)
-            if request["type"] == "blockall":
-                self._rows[:] = 0
+            if request["type"] != "wsp":
+                self._rows = _predefined(request)
                 return
-            if request["type"] != "wsp" or not request["wsp"].strip():
+            if not request["wsp"].strip():
                 raise _Refused(-32)
             table = np.loadtxt(io.StringIO(request["wsp"]), ndmin=2, comments=None)
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             raise _Refused(-32) from None
         first = _check(table)
         kept = table[: len(self._rows) - first, 1:]  # a row at the stop frequency is accepted and unused
@@ -86,6 +87,37 @@ class WaveShaperTwin(WebTwin):
         amplitude = np.full(port.size, 10 ** (-_BLOCKED_DB / 20))
         amplitude[passed] = 10 ** (-attenuation[passed] / 20)
         return Profile(_START_GHZ, amplitude, phase.copy())
+
+
+def _predefined(request: dict[str, Any]) -> Array:
+    kind, rows = request["type"], np.zeros((_STOP_GHZ - _START_GHZ, 3))
+    if kind == "blockall":
+        return rows
+    if kind not in ("transmit", "bandpass", "bandstop", "gaussian"):
+        raise _Refused(-32)
+    if request["port"] not in range(1, _PORTS + 1):
+        raise _Refused(-29)
+    rows[:, 2] = request["port"]
+    if kind == "transmit":
+        return rows
+    centre_ghz, width_ghz = round(float(request["center"]) * 1e3), round(float(request["bandwidth"]) * 1e3)
+    attenuation = float(request["attn"])
+    for wrong, code in (
+        (not _START_GHZ <= centre_ghz <= _STOP_GHZ, -30),
+        (not attenuation >= 0, -31),
+        (width_ghz < 10, -34),
+    ):
+        if wrong:
+            raise _Refused(code)
+    offset = (np.arange(_START_GHZ, _STOP_GHZ) - centre_ghz) / (width_ghz / 2)
+    inside = (offset >= -1) & (offset < 1)
+    if kind == "gaussian":  # 3 dB down at half the bandwidth
+        rows[:, 0] = attenuation + 3 * offset**2
+        inside = rows[:, 0] <= 60
+    elif kind == "bandpass":
+        rows[:, 0] = attenuation
+    rows[inside if kind == "bandstop" else ~inside] = 0
+    return rows
 
 
 def _check(table: Array) -> int:

@@ -1,0 +1,313 @@
+"""What both AWGs do alike: load segments, start them, and switch their outputs."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+
+from ...physics.units import Array
+from ..clock import Clock
+from ..data import Waveform
+from ..errors import LimitError
+from ..instrument import exclusive
+from ..links import StreamLink
+from ..scpi import ScpiInstrument
+from .segment import MARKER_CHANNEL, Layout, Segment, encode
+
+CHANNELS = (1, 2, 3, 4)
+START_TIMEOUT_S = 90.0  # the maker allows this long after a change of rate
+_CHUNK = 512_000  # samples in a block, as in the maker's tool; a multiple of twice every granularity
+_OURS = "lightloop "
+
+_Levels = dict[int, tuple[float, float]]
+
+
+class KeysightAwg(ScpiInstrument):
+    """`max_vpp` limits each signal's amplitude plus twice its offset.
+
+    Channels in `references` are exempt from it, and stay on in the safe state, because a laser is locked to them.
+    """
+
+    ADJUSTABLE = (*ScpiInstrument.ADJUSTABLE, "max_vpp")
+    AMPLITUDE_VPP: tuple[float, float]
+    WINDOW_V: tuple[float, float]
+    _live: tuple[str, _Levels] | None  # what `play` put on the outputs
+
+    def __init__(
+        self,
+        link: str | StreamLink,
+        *,
+        max_vpp: float = math.inf,
+        references: Collection[int] = (),
+        name: str | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        self.max_vpp = max_vpp
+        self.references = frozenset(references)
+        self._chosen: Layout | None = None
+        self._applied: Layout | None = None
+        self._loaded: dict[int, tuple[_Levels, bool]] = {}  # by segment: its levels, and whether it has sync
+        self._on = False
+        super().__init__(link, name=name, clock=clock)
+
+    @property
+    def sample_rate_hz(self) -> float:
+        return self._layout(False).sample_rate_hz
+
+    @property
+    def playing(self) -> bool:
+        """Whether this driver has turned outputs on since it last turned them off."""
+        return self._on
+
+    def fit_length(self, samples: int) -> int:
+        """The shortest length that it accepts with at least this many samples."""
+        with self._named():
+            return self._layout(False).fit_length(samples)
+
+    def options(self) -> list[str]:
+        return [option.strip(' "') for option in self.query("*OPT?").split(",")]
+
+    def outputs_on(self) -> list[int]:
+        return [channel for channel in CHANNELS if self._integer(f":OUTP{channel}?")]
+
+    def segments(self, channel: int = 1) -> dict[int, int]:
+        """The length of each segment in a channel's memory."""
+
+        def pairs(reply: str) -> dict[int, int]:
+            numbers = [int(number) for number in reply.split(",")]
+            return {segment: length for segment, length in zip(numbers[::2], numbers[1::2], strict=True) if segment}
+
+        return self.parse(f":TRAC{self._whole('the channel', channel, 1, 4)}:CAT?", pairs)
+
+    @exclusive
+    def play(
+        self,
+        waveforms: Mapping[int, Waveform],
+        *,
+        sync: bool = False,
+        markers: Mapping[int, Array] | None = None,
+        pad: str | None = None,
+    ) -> bool:
+        """Replace all segments by these waveforms, and start. With `sync`, channel 3 rises as each loop begins.
+
+        Waveforms that are already playing are not sent again: an upload stops every channel, and that
+        unlocks a laser that follows one of them. Returns whether anything had to be done.
+        """
+        segment = self._encode(waveforms, markers, sync, pad)
+        label = (_OURS + self._run_mode()[0] + segment.digest())[:32]
+        if self._live == (label, segment.levels):
+            return False
+        self.mute()
+        if not self._is_playing(segment, label):
+            self._replace_all(segment, label)
+            self._run(1)
+        self._applied, self._loaded = segment.layout, {1: (segment.levels, sync)}
+        self._switch_on(segment.levels)
+        self._live = (label, segment.levels)
+        return True
+
+    @exclusive
+    def load(
+        self,
+        waveforms: Mapping[int, Waveform],
+        *,
+        segment: int = 1,
+        sync: bool = False,
+        markers: Mapping[int, Array] | None = None,
+        pad: str | None = None,
+    ) -> int:
+        """Stop, and store waveforms for `start`. Returns their length after padding."""
+        encoded = self._encode(waveforms, markers, sync, pad)
+        layout = encoded.layout
+        if self._whole("the segment", segment, 1, 2**24) > 1:
+            if layout.extended != layout.data:
+                raise self._refuse("only extended memory holds more than segment 1")
+            if "SEQ" not in self.options():
+                raise self._refuse("it holds only segment 1, since it lacks the sequencer option, SEQ")
+        self.stop()
+        if layout != self._applied or self.query(":INST:DACM?") != layout.mode:
+            self._apply(layout)
+        self.delete(segment)
+        self._upload(encoded, segment)
+        self._loaded[segment] = (encoded.levels, sync)
+        return encoded.length
+
+    @exclusive
+    def start(self, segment: int = 1) -> None:
+        """Play a loaded segment, with its outputs on."""
+        if segment not in self._loaded:
+            raise self._refuse(f"segment {segment} has not been loaded; there are {sorted(self._loaded) or 'none'}")
+        levels, sync = self._loaded[segment]
+        self._check_levels(levels, sync)
+        self.stop()
+        self._run(segment)
+        self._switch_on(levels)
+
+    @exclusive
+    def delete(self, segment: int) -> None:
+        """Stop, and free a segment if it exists."""
+        self._whole("the segment", segment, 1, 2**24)
+        self.stop()
+        self._loaded.pop(segment, None)
+        for channel in _owners(self._applied or self._layout(False)):
+            if segment in self.segments(channel):
+                self._write(f":TRAC{channel}:DEL {segment}")
+
+    @exclusive
+    def rehearse(self, waveforms: Mapping[int, Waveform], *, sync: bool = False) -> str:
+        """Upload without starting, unless that would disturb anything. Returns the reason if it would."""
+        segment = self._encode(waveforms, None, sync, None, limited=False)
+        if on := self.outputs_on():
+            return f"output {on[0]} is on"
+        if (held := self.segments()) and (list(held) != [1] or not self._label().startswith(_OURS)):
+            return "it holds waveforms from elsewhere"
+        self._replace_all(segment, _OURS + "check")
+        if self.segments() != {1: segment.length}:
+            raise self._fault(f"a segment of {segment.length} samples was sent, and it holds {self.segments()}")
+        return ""
+
+    @exclusive
+    def mute(self) -> None:
+        """Turn the signal outputs off."""
+        self._forget()
+        self._on = False
+        if signals := [channel for channel in CHANNELS if channel not in self.references]:
+            self._write(";".join(f":OUTP{channel} OFF" for channel in signals))
+
+    @exclusive
+    def stop(self) -> None:
+        """Turn the signal outputs off and stop every channel, a laser's reference too."""
+        self.mute()
+        self._write(":ABOR")
+
+    def make_safe(self) -> None:
+        self.mute()
+
+    @abstractmethod
+    def _default_layout(self, markers: bool) -> Layout: ...
+
+    def _run_mode(self) -> str:
+        return "continuous"
+
+    def _select(self, segment: int) -> None:
+        """Whatever must come just before a start."""
+
+    def _check_running(self) -> None:
+        if self._run_mode() == "continuous" and not self._integer(":STAT:OPER:RUN:COND?"):
+            raise self._fault("it did not start")
+
+    def _forget(self) -> None:
+        self._live = None
+
+    def _layout(self, markers: bool) -> Layout:
+        return self._chosen or self._default_layout(markers)
+
+    def _configure(self, layout: Layout) -> None:
+        self.stop()
+        self._apply(layout)
+        self._chosen = layout
+
+    def _set_reference_source(self, source: str) -> None:
+        if source != "INT" and not self._integer(f":ROSC:SOUR:CHEC? {source}"):
+            raise self._fault("it sees no such reference clock; check the cable and the frequency")
+        self._write(f":ROSC:SOUR {source}", timeout_s=START_TIMEOUT_S)
+        if (actual := self.query(":ROSC:SOUR?")) != source:
+            raise self._fault(f"the reference clock was set to {source} but reads {actual}")
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except LimitError as error:
+            raise self._refuse(str(error)) from None
+
+    def _encode(
+        self,
+        waveforms: Mapping[int, Waveform],
+        markers: Mapping[int, Array] | None,
+        sync: bool,
+        pad: str | None,
+        limited: bool = True,
+    ) -> Segment:
+        with self._named():
+            segment = encode(self._layout(sync or bool(markers)), waveforms, markers or {}, sync, pad)
+        if missing := self.references - set(waveforms):
+            raise self._refuse(f"an upload replaces every channel, so the reference on {min(missing)} must be in it")
+        if limited:
+            self._check_levels(segment.levels, sync)
+        return segment
+
+    def _check_levels(self, levels: _Levels, sync: bool) -> None:
+        (least, most), (low, high) = self.AMPLITUDE_VPP, self.WINDOW_V
+        for channel, (vpp, offset_v) in levels.items():
+            level = f"{vpp:g} Vpp{f' around {offset_v:g} V' * bool(offset_v)} on channel {channel}"
+            if not least <= vpp <= most:
+                raise self._refuse(f"{level} is outside {least:g} to {most:g} Vpp")
+            if not low <= offset_v - vpp / 2 <= offset_v + vpp / 2 <= high:
+                raise self._refuse(f"{level} leaves {low:g} to {high:g} V")
+            exempt = channel in self.references or (sync and channel == MARKER_CHANNEL)
+            if not (exempt or vpp + 2 * abs(offset_v) <= self.max_vpp):
+                raise self._refuse(f"{level} is over max_vpp, {self.max_vpp:g}")
+
+    def _label(self) -> str:
+        return self.query(":TRAC1:NAME? 1").strip('"')
+
+    def _is_playing(self, segment: Segment, label: str) -> bool:
+        return (
+            bool(self._integer(":STAT:OPER:RUN:COND?"))
+            and self.segments() == {1: segment.length}
+            and math.isclose(self.parse(":FREQ:RAST?", float), segment.layout.dac_rate_hz)
+            and self._label() == label
+        )
+
+    def _apply(self, layout: Layout) -> None:
+        self._applied, self._loaded = None, {}
+        self._write(layout.settings, timeout_s=START_TIMEOUT_S)
+        if (mode := self.query(":INST:DACM?", START_TIMEOUT_S)) != layout.mode:
+            raise self._fault(f"the DAC mode was set to {layout.mode} but reads {mode}")
+        self._set(":FREQ:RAST", layout.dac_rate_hz)
+        self._write(";".join(f":TRAC{channel}:DEL:ALL" for channel in _owners(layout)))
+        self._applied = layout
+
+    def _replace_all(self, segment: Segment, label: str) -> None:
+        self._write(":ABOR")
+        self._apply(segment.layout)
+        self._upload(segment, 1)
+        self._write(f':TRAC1:NAME 1,"{label}"')  # last, so that only a whole upload has it
+
+    def _upload(self, segment: Segment, number: int) -> None:
+        for channel in _owners(segment.layout):
+            self._write(f":TRAC{channel}:DEF {number},{segment.length},0", timeout_s=START_TIMEOUT_S)
+        for channel, codes in segment.codes.items():
+            for offset in range(0, segment.length, _CHUNK):
+                self._write(f":TRAC{channel}:DATA {number},{offset},", codes[offset : offset + _CHUNK].tobytes())
+        self.query("*OPC?", START_TIMEOUT_S)
+
+    def _run(self, segment: int) -> None:
+        self._select(segment)
+        if self._applied and self._applied.markers:
+            self._write(":TRAC1:MARK ON")
+        # A start cannot be interrupted, so the outputs stay off until it is over.
+        self._write(":INIT:IMM", timeout_s=START_TIMEOUT_S)
+        self.query("*OPC?", START_TIMEOUT_S)
+
+    def _switch_on(self, levels: _Levels) -> None:
+        for channel, (vpp, offset_v) in levels.items():
+            self._set(f":VOLT{channel}:OFFS", 0, tolerance=1e-3)  # the old offset may not admit the new amplitude
+            self._set(f":VOLT{channel}", vpp, tolerance=1e-3)
+            if offset_v:
+                self._set(f":VOLT{channel}:OFFS", offset_v, tolerance=1e-3)
+        try:
+            self._write(";".join(f":OUTP{channel} ON" for channel in levels))
+            self._check_running()
+            if off := [channel for channel in levels if not self._integer(f":OUTP{channel}?")]:
+                raise self._fault(f"output {off[0]} did not stay on; its protection may have tripped")
+        except BaseException:
+            self.mute()
+            raise
+        self._on = True
+
+
+def _owners(layout: Layout) -> list[int]:
+    """The channels to send a segment command to: on one extended channel it acts on them all."""
+    return [channel for channel in layout.data if channel not in layout.extended[1:]]

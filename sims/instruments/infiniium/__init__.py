@@ -1,0 +1,5 @@
+"""Twin of a Keysight DSOS804A."""
+
+from .commands import InfiniiumTwin
+
+__all__ = ["InfiniiumTwin"]
