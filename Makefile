@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := "$(CURDIR)/.venv/bin"
 SOURCE := app procedures calibration lab sims drivers firmware physics
 
-.PHONY: demo test lint types results
+.PHONY: demo test lint types results campaign
 
 demo: .venv/installed
 	$(BIN)/lightloop demo
@@ -22,6 +22,9 @@ types: .venv/installed
 
 results: .venv/installed
 	$(BIN)/python benchmarks/results.py
+
+campaign: .venv/installed
+	$(BIN)/python benchmarks/campaign.py
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -99,3 +99,16 @@ def train(
     from . import jobs
 
     options.run(jobs.train, dataset, method=method, iterations=iterations, test_rows=test_rows)
+
+
+@commands.command()
+@with_options
+def resume(
+    options: Options,
+    run: Annotated[str, typer.Argument(help="A run's id, or `last`.")] = "last",
+    accept_drift: Annotated[bool, typer.Option("--accept-drift", help="Go on even if the bench has changed.")] = False,
+) -> None:
+    """Continue a run that was stopped or killed, with its own seed and arguments."""
+    from . import jobs
+
+    options.run(lambda lab, seed: jobs.resume(lab, run, accept_drift=accept_drift))

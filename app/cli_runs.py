@@ -47,7 +47,10 @@ def show_stored(run: RunId = "last", lab: LabFile = DEFAULT_LAB, as_json: Json =
     stored = open_lab(lab).runs.open(run)
     facts = {key: value for key, value in stored.facts.items() if key != "summary"} | {"steps": stored.step_count()}
     brief = {key: facts[key] for key in ("procedure", "status", "error", "started", "seed", "steps") if key in facts}
-    show(facts | stored.summary, as_json, figures(brief | stored.summary))
+    events = [event for event in stored.events() if event.kind not in ("drift reading", "resumed with")]
+    facts["events"] = [{key: getattr(event, key) for key in ("bench_s", "time", "kind", "text")} for event in events]
+    told = [(event.kind, f"at {duration(event.bench_s)}: {event.text}") for event in events]
+    show(facts | stored.summary, as_json, figures(brief | stored.summary) + told)
 
 
 @commands.command()

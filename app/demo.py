@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..lab import Lab, write_starter
-from ..lab.journal import Watcher
+from ..lab.run import Watcher
 from ..procedures.conv_stack import ConvLayer, ConvStack
 from ..procedures.radar import draw_scenes, simulate_echoes
 from . import jobs

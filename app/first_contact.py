@@ -39,7 +39,7 @@ def _awg(bench: BenchConfig, awg: KeysightAwg) -> Iterator[str]:
     if reason := awg.rehearse(waveforms, sync=isinstance(bench, RadarConfig)):
         yield f"upload not tried, since {reason}"
     else:
-        yield f"took its mode, {awg.sample_rate_hz / 1e9:g} GSa/s and an upload, with its outputs off"
+        yield f"took its mode, {awg.sample_rate_hz / 1e9:g} GSa/s, an upload and a start, with its outputs off"
 
 
 def _scope(bench: RadarConfig, scope: drivers.Infiniium) -> Iterator[str]:

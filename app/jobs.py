@@ -1,6 +1,6 @@
 """Each command that makes a run, as a function: open the bench, record the procedure, score it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -34,11 +34,18 @@ def _require_method(method: str, known: str) -> None:
 
 @contextmanager
 def _calibrated_run(lab: Lab, procedure: str, seed: int, **inputs: Any) -> Iterator[tuple[Run, RadarBench, RingCurves]]:
-    """A run on the radar bench, with that bench's newest ring calibration."""
+    """A run on the radar bench, with that bench's newest ring calibration, or on a resume with its own."""
     with lab.radar() as bench:
-        made_by, curves = Calibrations(lab.data_dir).latest(bench.fingerprint())
+        earlier = lab.to_resume.inputs.get("calibration") if lab.to_resume else None
+        made_by, curves = Calibrations(lab.data_dir).latest(bench.fingerprint(), earlier)
         with lab.record(bench, procedure, seed, **inputs, calibration=made_by) as run:
             yield run, bench, curves
+
+
+def _truths(run: Run, name: str) -> list[Array]:
+    """Kept step by step, because the twins of a killed run forget their past."""
+    truths = StoredRun(run.path).truths(name)
+    return truths if all(truth is not None for truth in truths) else []
 
 
 def calibrate_rings(lab: Lab, *, method: str = "curves", seed: int = 0) -> StoredRun:
@@ -67,11 +74,12 @@ def set_weights(
     sideband_ghz = 0.0 if layer is None else config.layers[layer].sideband_ghz
     inputs = {"weights": weights, "parked": parked, "layer": layer, "hold": hold}
     with _calibrated_run(lab, "weights set", seed, **inputs) as (run, bench, curves):
+        if twin := bench.twin:
+            run.truth = lambda name, time_s: twin.true_weights([time_s], sideband_ghz)[0]
         result = apply_weights(run, bench, curves, weights, parked, sideband_ghz)
         result.summary["held"] = hold
-        if bench.twin:
-            passed = bench.twin.true_weights([float(result.arrays["handed_over_s"][1])], sideband_ghz)[0]
-            result.summary["true_transmission"] = passed.round(4).tolist()
+        if truths := _truths(run, "weights"):
+            result.summary["true_transmission"] = truths[0].round(4).tolist()
         run.finish(result)
         if hold:
             bench.hold()
@@ -82,10 +90,12 @@ def verify_weights(lab: Lab, *, vectors: int = 200, seed: int = 0) -> StoredRun:
     """Score random weights on the OSA and, on twins, against the hidden truth."""
     _require("vectors", vectors, 1, 2000)
     with _calibrated_run(lab, "weights verify", seed, vectors=vectors) as (run, bench, curves):
+        if twin := bench.twin:
+            run.truth = lambda name, reading: twin.true_weights([reading["handed_over_s"]])[0]
         result = check_random_weights(run, bench, curves, vectors)
-        if bench.twin:
-            (dims, weights), (_, times_s) = result.arrays["commanded"], result.arrays["handed_over_s"]
-            by_bank = [bench.twin.true_weights(times.tolist())[:, bank] for bank, times in enumerate(times_s.T)]
+        if truths := _truths(run, "lines"):
+            dims, weights = result.arrays["commanded"]
+            by_bank = [truth[:, bank] for bank, truth in enumerate(np.reshape(truths, (-1, *weights.shape)))]
             score = score_weights(curves.commanded(weights), np.stack(by_bank, axis=1), curves.zero, curves.span)
             result.summary["true_accuracy_bits"] = score.bits
             result.arrays["true_weights"] = (dims, score.weights)
@@ -134,3 +144,26 @@ def train(
         with lab.record(bench, "train", seed, **inputs) as run:
             run.finish(train_by_paper(run, bench, data, iterations, test_rows))
     return StoredRun(run.path)
+
+
+def resume(lab: Lab, run: str = "last", *, accept_drift: bool = False) -> StoredRun:
+    """Continue a run that was stopped or killed. A finished one is returned as it is."""
+    if (stored := lab.runs.open(run)).facts["status"] == "finished":
+        return stored
+    inputs = {key: value for key, value in stored.inputs.items() if key != "calibration"}
+    if (procedure := stored.facts["procedure"]) not in _JOBS:
+        raise InputError(f"{procedure} is your own procedure: run it again inside `with lab.resuming({stored.id!r}):`")
+    if procedure == "acquire":
+        inputs = {"model": ConvStack.from_json(inputs["model"]), "inputs": inputs["values"]}
+    with lab.resuming(stored.id, accept_drift=accept_drift):
+        return _JOBS[procedure](lab, **inputs, seed=stored.facts["seed"])
+
+
+_JOBS: dict[str, Callable[..., StoredRun]] = {
+    "calibrate rings": calibrate_rings,
+    "weights set": set_weights,
+    "weights verify": verify_weights,
+    "acquire": acquire,
+    "radar run": run_radar,
+    "train": train,
+}

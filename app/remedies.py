@@ -1,6 +1,6 @@
 """The likely remedy for an instrument that fails its check."""
 
-from ..drivers import ClippedError, LightloopError, LinkError, LinkTimeout, ReplayMismatch, WrongModel
+from ..drivers import ClippedError, InUse, LightloopError, LinkError, LinkTimeout, ReplayMismatch, WrongModel
 from ..lab.config_instruments import InstrumentConfig
 
 _AWG = "Start the Soft Front Panel, and use the address of the PC that runs it, not the chassis's."
@@ -38,6 +38,8 @@ _REFUSING = {
 def remedy(item: InstrumentConfig, error: LightloopError, connected: bool = False) -> str:
     if isinstance(error, ReplayMismatch):
         return "Replay with the command, options and lab.yaml that made the recording."
+    if isinstance(error, InUse):
+        return "Wait for that program, or end it."
     if isinstance(error, WrongModel):
         return "Correct its address or its driver in lab.yaml; two addresses may be swapped."
     if isinstance(error, ClippedError):

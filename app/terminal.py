@@ -51,9 +51,7 @@ class Options:
             with self.opened() as lab:
                 summary = job(lab, *arguments, **settings, seed=self.seed).summary
         except KeyboardInterrupt:  # a shutdown that failed would have raised its own error instead
-            typer.echo(
-                "\nInterrupted. What this run turned on is off; `lightloop runs list` has what it stored.", err=True
-            )
+            typer.echo("\nInterrupted. What this run turned on is off; `lightloop resume` continues it.", err=True)
             raise
         show(summary, self.as_json)
 

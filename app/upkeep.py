@@ -4,9 +4,10 @@ from contextlib import closing
 from dataclasses import asdict
 from typing import Any
 
+from ..drivers.claims import overriding
 from ..drivers.errors import InstrumentError
+from ..drivers.signals import orderly_termination
 from ..lab import Lab
-from ..lab.signals import orderly_termination
 from .first_contact import exercise
 from .remedies import remedy
 
@@ -29,12 +30,15 @@ def check(lab: Lab) -> dict[str, Any]:
 
 
 def make_safe(lab: Lab) -> dict[str, Any]:
-    """Zero the heaters and turn the AWGs' signal outputs off. Raises only after trying them all."""
+    """Zero the heaters and turn the AWGs' signal outputs off. A program that holds them is stopped.
+
+    Raises only after trying them all.
+    """
     done: list[str] = []
     problems: list[str] = []
     simulated = False
     for kind in lab.config.benches:
-        with closing(lab.connect(kind, roles=("awg", "evs"))) as station:
+        with overriding(), closing(lab.connect(kind, roles=("awg", "evs"))) as station:
             problems += map(str, station.failures.values())
             simulated |= station.simulated
             try:

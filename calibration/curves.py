@@ -36,6 +36,8 @@ class RingCurves:
     parking_v2: Array  # (banks, rings, banks, rings): the drive that the first gains when the second parks
 
     def __post_init__(self) -> None:
+        if not all(np.isfinite(array).all() for array in vars(self).values()):
+            raise CalibrationError("the curves hold values that are not numbers")
         for bank, ring in np.argwhere(self.transmission.argmax(axis=-1) == 0):
             raise CalibrationError(f"bank {bank}, ring {ring}: its curve missed the peak; has the chip drifted?")
         for bank, ring in np.argwhere(self.transmission.min(axis=-1) > 0.4):

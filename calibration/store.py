@@ -20,10 +20,12 @@ class Calibrations:
         write_whole(path, dumps(stored))
         return path
 
-    def latest(self, fingerprint: dict[str, Any]) -> tuple[str, RingCurves]:
-        """The newest calibration of this bench, and the run that made it."""
+    def latest(self, fingerprint: dict[str, Any], made_by: str | None = None) -> tuple[str, RingCurves]:
+        """The newest calibration of this bench, or the one of that run, and the run that made it."""
         reason = ""
         for path in sorted(self._folder.glob("rings-*.json"), reverse=True):
+            if made_by not in (None, path.stem.removeprefix("rings-")):
+                continue
             try:
                 stored = loads(path.read_text(encoding="utf-8"))
                 if stored["version"] > FORMAT_VERSION:

@@ -8,7 +8,7 @@ import numpy as np
 from ..physics.units import from_db
 from .clock import Clock, wait_until
 from .data import Spectrum
-from .errors import InputError, InstrumentError, LightloopError, LinkError
+from .errors import BadReading, InputError, InstrumentError, LightloopError, LinkError
 from .instrument import exclusive
 from .links import StreamLink
 from .scpi import ScpiInstrument
@@ -18,6 +18,7 @@ RESOLUTIONS_NM = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
 SENSITIVITIES = {"auto": (1, 0.2), "normal": (6, 1), "mid": (2, 2), "high1": (3, 5), "high2": (4, 20), "high3": (5, 75)}
 _WORDS = {1: "NAUT", 6: "NORM", 2: "MID", 3: "HIGH1", 4: "HIGH2", 5: "HIGH3"}
 _MAX_POINTS = 50_001
+_SATURATED_DBM = 20
 _ERROR_BITS = {32: "a command error", 16: "an execution error", 8: "a device error", 4: "a query error"}
 
 
@@ -80,6 +81,11 @@ class AQ6370(ScpiInstrument):
             dbm = np.frombuffer(self.query_block(":TRAC:Y? TRA"), "<f8")
         if not metres.size == dbm.size == points:
             raise self._fault(f"the trace has {metres.size} wavelengths and {dbm.size} levels, not {points}")
+        with np.errstate(all="ignore"):
+            if not (np.ptp(np.diff(metres)) < resolution_nm * 1e-9 and dbm.min() >= -300 and dbm.max() < 100):
+                raise self._fault("the trace is damaged")
+        if dbm.max() > _SATURATED_DBM:
+            raise self._fault(f"it is saturated, at {dbm.max():.0f} dBm; attenuate the light", BadReading)
         if max(abs(metres[0] * 1e9 - start_nm), abs(metres[-1] * 1e9 - stop_nm)) > 0.1:
             raise self._fault(f"the trace does not run from {start_nm:g} to {stop_nm:g} nm")
         self._applied = wanted

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..physics.units import Array
+from .errors import InputError
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,12 @@ class Spectrum:
     power_mw: Array
     resolution_nm: float
 
-    def band_power_mw(self, centres_nm: Array, width_nm: float) -> Array:
+    def band_power_mw(self, centres_nm: ArrayLike, width_nm: float) -> Array:
         """The total power in a band around each centre."""
-        nm, mw = self.wavelength_nm, self.power_mw
+        nm, mw, centres_nm = self.wavelength_nm, self.power_mw, np.asarray(centres_nm)
+        reach_nm = width_nm / 2 - max(nm[1] - nm[0], nm[-1] - nm[-2])
+        if not (width_nm > 0 and np.all((centres_nm - reach_nm >= nm[0]) & (centres_nm + reach_nm <= nm[-1]))):
+            raise InputError(f"each band must have a width, and lie within the sweep, {nm[0]:.2f} to {nm[-1]:.2f} nm")
         integral = np.append(0, np.cumsum(np.diff(nm) * (mw[1:] + mw[:-1]) / 2))
         below, above = np.interp([centres_nm - width_nm / 2, centres_nm + width_nm / 2], nm, integral)
         return np.asarray((above - below) / self.resolution_nm)

@@ -9,7 +9,7 @@ from functools import partial
 
 from ..physics.units import LIGHT_M_PER_S
 from .clock import Clock, wait_until
-from .errors import InstrumentError
+from .errors import LightloopError
 from .instrument import Identity, Instrument, exclusive
 from .links import StreamLink, serial_link
 from .prompt import ask_operator
@@ -22,8 +22,10 @@ _POSITION = re.compile(rb"ABS:\s*(-?[\d.]+)\s*")
 
 
 class _DelayLine(Instrument):
-    def __init__(self, address: str, travel_ps: float, name: str | None, clock: Clock | None) -> None:
-        super().__init__(address, name, clock)
+    def __init__(
+        self, address: str, travel_ps: float, name: str | None, clock: Clock | None, shared: bool = False
+    ) -> None:
+        super().__init__(address, name, clock, shared=shared)
         if not 0 < travel_ps < math.inf:
             raise self._refuse(f"travel_ps must be above 0, not {travel_ps}")
         self.travel_ps = travel_ps
@@ -92,20 +94,22 @@ class MDL002(_DelayLine):
 
     ADJUSTABLE = (*Instrument.ADJUSTABLE, "timeout_s")
     timeout_s = 2.0
+    _stopping = False
     link_to = staticmethod(partial(serial_link, baud=9600))
 
     def __init__(
         self, link: str | StreamLink, *, travel_ps: float = 560.0, name: str | None = None, clock: Clock | None = None
     ) -> None:
         self.link = self.link_to(link) if isinstance(link, str) else link
-        super().__init__(self.link.address, travel_ps, name, clock)
+        super().__init__(self.link.address, travel_ps, name, clock, self.link.shared)
+        self._target_ps: float | None = None
         self.link.on_connect = self._greet
         with self._opening():
             self.identity = Identity("General Photonics", "MDL-002", self._describe(), "")
 
     def position_ps(self) -> float:
-        with self._talking("_REDABS_$"), self.link.exchange(self.timeout_s):
-            self.link.write(b"_REDABS_$")
+        with self._talking("_redabs_$"), self.link.exchange(self.timeout_s):
+            self.link.write(b"_redabs_$")
             reply = self.link.read_until(b"PS").strip()
             if not (match := _POSITION.fullmatch(reply)):
                 raise ValueError(repr(reply))
@@ -120,11 +124,22 @@ class MDL002(_DelayLine):
         self._head_for(max(position_ps, 0.0), self.timeout_s)
         return position_ps
 
+    @exclusive
+    def confirm(self) -> None:
+        if self._target_ps is not None and abs((position_ps := self.position_ps()) - self._target_ps) > _ARRIVED_PS:
+            raise self._fault(f"it has gone from {self._target_ps:g} to {position_ps:g} ps; it homes when powered up")
+
+    def restore(self) -> None:
+        if self._target_ps is not None:
+            self.move_to(self._target_ps)
+
     def close(self) -> None:
         self.link.close()
+        super().close()
 
     def _greet(self) -> None:
         """Get in step. Replies carry no number, so ask for each of their two forms and skip what comes before it."""
+        self._send_any_stop()  # first, since it may answer nothing else until it has arrived
         for _ in range(2):  # the first may only spoil a frame that another program left half sent
             self.link.write(b"_PSU_$")
             self._read_verdict(skipping=True)
@@ -132,7 +147,7 @@ class MDL002(_DelayLine):
         self.link.skip_until_quiet(0.1)
 
     def _skip_to_position(self) -> str:
-        self.link.write(b"_REDABS_$")
+        self.link.write(b"_redabs_$")
         skipped = self.link.read_until(b"ABS:").decode("latin-1").strip()
         self.link.read_until(b"PS")
         return skipped
@@ -146,6 +161,7 @@ class MDL002(_DelayLine):
         return "" if text == "NO" else text
 
     def _move(self, delay_ps: float) -> float:
+        self._target_ps = delay_ps
         position_ps = self.position_ps()
 
         def arrived() -> bool:
@@ -170,10 +186,16 @@ class MDL002(_DelayLine):
 
     def _stop(self) -> None:
         """Whether this is answered is not known."""
-        with suppress(InstrumentError), self.link.exchange(self.timeout_s):
-            self.link.write(b"_STP_$")
-            self.clock.sleep(0.1)
+        self._stopping = True
+        with suppress(LightloopError), self._talking("_STP_$"), self.link.exchange(self.timeout_s):
+            self._send_any_stop()
             self._skip_to_position()
+
+    def _send_any_stop(self) -> None:
+        if self._stopping:
+            self.link.write(b"_STP_$")
+            self._stopping = False
+            self.clock.sleep(0.1)
 
     def _command(self, frame: str, timeout_s: float) -> None:
         with self._talking(frame), self.link.exchange(timeout_s):

@@ -29,9 +29,29 @@ class WrongModel(InstrumentError):
     """Something else answers at an instrument's address."""
 
 
-class ClippedError(InstrumentError):
-    """A signal left the scope's range, so its trace is not data."""
-
-
 class ReplayMismatch(LightloopError):
     """A driver did not repeat what a recording holds."""
+
+
+class InUse(LightloopError):
+    """Another process has the instrument."""
+
+
+class TakenOver(LightloopError):
+    """`lightloop safe` has taken the instrument from this process."""
+
+
+class BadReading(InstrumentError):
+    """A reading is dark or saturated, so it is not data."""
+
+
+class BenchChanged(LightloopError):
+    """The bench is no longer as it was, so recent readings are in doubt and a retry would not help."""
+
+
+class ClippedError(BadReading):
+    """A signal left the scope's range."""
+
+
+class Drifted(LightloopError):
+    """The bench has changed while a run was paused."""

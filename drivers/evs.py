@@ -1,6 +1,7 @@
 """The EVS heater source: DAC8564s and amplifiers behind a microcontroller."""
 
 import math
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -8,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..physics.units import Array
-from .clock import Clock
-from .errors import InstrumentError, LinkTimeout
+from .clock import Clock, WallClock
+from .errors import LightloopError, LinkTimeout
 from .evs_framing import Framing, LightloopFraming
 from .instrument import Identity, Instrument, exclusive
 from .links import StreamLink, serial_link
@@ -43,7 +44,7 @@ class Evs(Instrument):
         clock: Clock | None = None,
     ) -> None:
         self.link = self.link_to(link, framing) if isinstance(link, str) else link
-        super().__init__(self.link.address, name, clock)
+        super().__init__(self.link.address, name, clock, shared=self.link.shared)
         self.max_volts, self.gain, self.load_ohms = max_volts, gain, load_ohms
         self.max_total_mw, self.slew_v_per_s = max_total_mw, slew_v_per_s
         if not (0 < gain < math.inf and load_ohms > 0 and max_total_mw > 0 and slew_v_per_s > 0):
@@ -53,11 +54,14 @@ class Evs(Instrument):
         self._volts_per_code = gain * _REFERENCE_V / 65536
         self._max_code = min(int(max_volts / self._volts_per_code), 65535)
         self._framing = framing(self.link)
-        self._stop_renewing: Callable[[], None] | None = None
+        self._stop_renewing: Callable[[], object] | None = None
         self._sent: list[int] | None = None
-        self._held = False
+        self._target: Array | None = None
+        self._stop_watching: Callable[[], object] = lambda: None
         with self._opening():
             self.identity, self.outputs = self._wake()
+        if self.link.shared:  # a serial port opens only once, so a hung program has to give it up by itself
+            self._stop_watching = self._repeat(WallClock(), 0.2, Evs._give_way)
 
     @staticmethod
     def link_to(address: str, framing: type[Framing] = LightloopFraming) -> StreamLink:
@@ -89,11 +93,12 @@ class Evs(Instrument):
     def set_volts(self, volts: ArrayLike) -> None:
         """Ramp every output to its voltage."""
         self.check(volts)
+        self._target = np.array(volts, float)
         if self._stop_renewing is None:
             with self._exchange("starting the watchdog"):
                 self._framing.arm(self._max_code, LEASE_S)
-            self._held = False
-            self._stop_renewing = self.clock.every(LEASE_S / 4, lambda: self.link.when_idle(self._renew))
+            self._going_live(weakref.ref(self))
+            self._stop_renewing = self._repeat(self.clock, LEASE_S / 4, lambda evs: evs.link.when_idle(evs._renew))
         # The limit falls between two codes, so rounding to the nearest could pass it.
         codes = np.minimum(np.rint(np.asarray(volts, float) / self._volts_per_code), self._max_code)
         self._ramp(self._confirmed_codes(), codes)
@@ -113,23 +118,40 @@ class Evs(Instrument):
         with self._exchange("stopping the watchdog"):
             self._framing.hold()
         self._release()
-        self._held = True
+        self._held, self._target = True, None
+
+    def confirm(self) -> None:
+        self.volts()
+
+    @exclusive
+    def restore(self) -> None:
+        self._release()
+        if self._target is not None:
+            self.set_volts(self._target)
 
     @exclusive
     def make_safe(self) -> None:
         """Ramp to zero. After a trip, this is also how to start afresh."""
+        self._target = None
         self._ramp(self._read(), np.zeros(self.outputs))
         self._release()
 
     def close(self) -> None:
+        self._stop_watching()
         self._release()
         self.link.close()
+        super().close()
 
-    def __exit__(self, *error: object) -> None:
-        if self._held and error[0] is None:
+    def _repeat(self, clock: Clock, seconds: float, action: Callable[["Evs"], None]) -> Callable[[], object]:
+        """A timer must not keep a forgotten driver alive, and with it the lease and the port."""
+        alive = weakref.ref(self)
+        stop = weakref.finalize(self, clock.every(seconds, lambda: action(evs) if (evs := alive()) else None))
+        stop.atexit = False
+        return stop
+
+    def _give_way(self) -> None:
+        if self._claims[0].is_lost():
             self.close()
-        else:
-            super().__exit__(*error)
 
     def _wake(self) -> tuple[Identity, int]:
         for _ in range(_BOOT_TRIES - 1):
@@ -168,11 +190,11 @@ class Evs(Instrument):
     def _renew(self) -> None:
         if self._stop_renewing:
             # If the lease is lost, the board latches that, and the next reading raises.
-            with suppress(InstrumentError), self._exchange("renewing the lease"):
+            with suppress(LightloopError), self._exchange("renewing the lease"):
                 self._framing.renew()
 
     def _release(self) -> None:
         self._sent = None
-        if self._stop_renewing:
-            self._stop_renewing()
-            self._stop_renewing = None
+        stop, self._stop_renewing = self._stop_renewing, None
+        if stop:
+            stop()

@@ -22,6 +22,7 @@ _CLIPPED_CODE = 31_700
 _SCREEN_USED = 0.95  # so that the whole requested range stays below that code
 _WIDEST_V, _NARROWEST_V = (-3.8, 3.8), 0.008
 _MAX_POINTS = 400_000_000  # in a channel, so that they fit in one block
+_READ_TWICE_POINTS = 20_000  # under a millisecond on the wire
 _TRIGGERS = {name: name for name in ("AUX", "CHAN1", "CHAN2", "CHAN3", "CHAN4")}
 _NO_TRIGGER = "no trigger within {:g} s; check the sync cable and level"
 
@@ -131,6 +132,9 @@ class Infiniium(ScpiInstrument):
         """Use the `internal` clock, or lock to an `external` 10 MHz at the rear."""
         self._set(":TIM:REFC", self._choose("the source", source, {"internal": 0, "external": 1}))
 
+    def restore(self) -> None:
+        self._faulted = True
+
     def _forget(self) -> None:
         self._trusted = False
 
@@ -150,7 +154,7 @@ class Infiniium(ScpiInstrument):
 
     def _apply(self, setup: _Setup) -> None:
         self._setup = None
-        self.query(":SYST:HEAD OFF;:STOP;*CLS;*OPC?")  # its queue also collects errors from the front panel
+        self._finish(":SYST:HEAD OFF;:STOP;*CLS")  # its queue also collects errors from the front panel
         # A second channel of the same pair would halve the rate and the bandwidth.
         self._write(";".join(f":CHAN{n}:DISP {int(n in setup.ranges_v)}" for n in range(1, 5)))
         for channel, (low_v, high_v) in setup.ranges_v.items():
@@ -175,15 +179,14 @@ class Infiniium(ScpiInstrument):
         self._setup, self._trusted, self._faulted = setup, True, False
 
     def _set_trigger(self, setup: _Setup) -> None:
+        self._write(_trigger_mode(setup))
         if setup.trigger is None:
-            self._write(":TRIG:MODE EDGE;:TRIG:SWE AUTO")
             return
         level_step_v = 0.02
         if setup.trigger != "AUX":
             if (channel := int(setup.trigger[-1])) not in setup.ranges_v:
                 self._write(f":CHAN{channel}:INP DC50;:CHAN{channel}:RANG 8;:CHAN{channel}:OFFS 0")
             level_step_v = float(np.ptp(setup.ranges_v.get(channel, _WIDEST_V))) / 200
-        self._write(f":TRIG:MODE EDGE;:TRIG:EDGE:SOUR {setup.trigger};:TRIG:EDGE:SLOP {setup.slope};:TRIG:SWE TRIG")
         self._set(":TRIG:LEV", setup.level_v, tolerance=level_step_v, of=setup.trigger)
 
     def _acquire(self, segments: int, fire: Fire, timeout_s: float) -> None:
@@ -195,7 +198,9 @@ class Infiniium(ScpiInstrument):
         if self._faulted:  # after any fault, set everything up again
             self._apply(setup)
         self._faulted = True
-        self.query(":STOP;*CLS;*OPC?")  # *CLS clears the latched flags, whose old 1 would pass for this acquisition
+        # *CLS clears the latched flags, whose old 1 would pass for this acquisition. The front panel stays live,
+        # and an automatic sweep would give data with no trigger, so that is set each time.
+        self._finish(":STOP;*CLS" + f";{_trigger_mode(setup)}" * self._trusted)
         if segments != self._segments:
             self._write(f":ACQ:MODE {'SEGM' if segments else 'RTIM'}")
             if segments:
@@ -213,11 +218,13 @@ class Infiniium(ScpiInstrument):
         # :SING does not average, and :DIG holds the scope until it triggers or gets a device clear.
         if averages > 1 and self.link.framed and not fire:
             try:
-                self.query(":DIG;*OPC?", timeout_s)
+                self._finish(":DIG", timeout_s)
             except LinkTimeout as timeout:
                 raise self._fault(_NO_TRIGGER.format(timeout_s)) from timeout
             return
-        self._write(":CDIS;:RUN" if averages > 1 else ":SING")
+        if averages > 1:  # the count is that of the selected waveform, and clearing it takes a while
+            self._finish(f":WAV:SOUR CHAN{min(self._configured().ranges_v)};:CDIS")
+        self._write(":RUN" if averages > 1 else ":SING")
         if fire:
             if not wait_until(self.clock, lambda: self._integer(":AER?") == 1, timeout_s, 0.005):
                 raise self._fault(f"it did not arm within {timeout_s:g} s")
@@ -226,7 +233,7 @@ class Infiniium(ScpiInstrument):
         if not wait_until(self.clock, lambda: self._integer(progress) >= averages, timeout_s, 0.01):
             raise self._fault(_NO_TRIGGER.format(timeout_s))
         if averages > 1:
-            self.query(":STOP;*OPC?")
+            self._finish(":STOP")
 
     def _download(self, channel: int) -> Trace:
         setup, segments, faulted = self._configured(), self._segments, self._faulted
@@ -234,16 +241,19 @@ class Infiniium(ScpiInstrument):
         # Other programs leave all of these changed, and the origin moves with each acquisition.
         form = f":WAV:SOUR CHAN{channel};FORM WORD;BYT LSBF;STR 0;VIEW ALL;SEGM:ALL {int(segments > 0)}"
         points, shots, step_s, start_s, _, volts_per_code, origin_v, _, coupling = self.parse(
-            f"{form};:WAV:PRE?", lambda reply: [float(reply.split(",")[field]) for field in range(2, 11)]
+            f"{form};:WAV:PRE?", _preamble
         )
         if step_s <= 0 or volts_per_code <= 0:
             raise self._fault(f"nothing was acquired on channel {channel}")
-        if coupling != 2:
-            raise self._fault(f"channel {channel} is no longer at 50 ohms; an overload does that")
+        if coupling != 2 and self.query(f":CHAN{channel}:INP?") != "DC50":  # the guides differ on that field
+            raise self._fault(f"channel {channel} is no longer at 50 ohms; an overload or a reset does that")
         if max(shots, 1) < setup.averages:
             raise self._fault(f"it took {shots:g} of {setup.averages} averages")
         with self._talking(":WAV:DATA?"):
             codes = np.frombuffer(self.query_block(":WAV:DATA?"), "<i2")
+        # Samples have no form to check, unlike other replies. A long trace is left to the clipping check.
+        if codes.size <= _READ_TWICE_POINTS and self.query_block(":WAV:DATA?") != codes.tobytes():
+            raise self._fault("two readings of one trace differ")
         each, extra = divmod(codes.size, segments or 1)
         if extra or not each or points not in (each, codes.size):  # the guides leave open which it counts
             raise self._fault(f"it announced {points:g} points and sent {codes.size}")
@@ -263,6 +273,19 @@ class Infiniium(ScpiInstrument):
         if times_s.size != self._segments:
             raise self._fault(f"it took {times_s.size} of {self._segments} segments")
         return times_s
+
+
+def _trigger_mode(setup: _Setup) -> str:
+    if setup.trigger is None:
+        return ":TRIG:MODE EDGE;:TRIG:SWE AUTO"
+    return f":TRIG:MODE EDGE;:TRIG:EDGE:SOUR {setup.trigger};:TRIG:EDGE:SLOP {setup.slope};:TRIG:SWE TRIG"
+
+
+def _preamble(reply: str) -> list[float]:
+    fields = reply.split(",")
+    if len(fields) not in (24, 25) or fields[0].strip("+") != "2":
+        raise ValueError(f"a preamble of {len(fields)} fields, in format {fields[0][:10]}")
+    return [float(field) for field in fields[2:11]]
 
 
 def _fit(setup: _Setup, channel: int, volts: Array) -> Span:

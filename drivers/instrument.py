@@ -1,17 +1,20 @@
 """What every driver has: a name, an identity, a safe state, and errors that say who raised them."""
 
 import threading
+import weakref
 from abc import ABCMeta
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import wraps
 from numbers import Integral
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from .claims import Claim
 from .clock import Clock, WallClock
-from .errors import InputError, InstrumentError, LimitError, WrongModel
+from .errors import InputError, InstrumentError, LimitError, TakenOver, WrongModel
+from .signals import orderly_termination, uninterrupted
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -49,13 +52,19 @@ class Instrument(metaclass=_SealedWhenBuilt):
 
     ADJUSTABLE: tuple[str, ...] = ("name", "clock")
     identity: Identity
-    _sealed = False
+    _sealed = _held = False
 
-    def __init__(self, address: str, name: str | None, clock: Clock | None) -> None:
+    def __init__(self, address: str, name: str | None, clock: Clock | None, *, shared: bool = False) -> None:
+        """What is `shared` can be reached by other processes too, and so is claimed."""
         self.address = address
         self.name = name or type(self).__name__
         self.clock = clock or WallClock()
         self.lock = threading.RLock()
+        self._claims: list[Claim] = []
+        self._signals = ExitStack()
+        self._at_exit: Any = weakref.finalize(self, lambda: None)
+        if shared:
+            self._claim(address)
 
     def __setattr__(self, name: str, value: object) -> None:
         """An assignment that would never reach the instrument raises. Tests may still patch methods."""
@@ -73,17 +82,47 @@ class Instrument(metaclass=_SealedWhenBuilt):
     def make_safe(self) -> None:
         """Turn off whatever could harm the bench."""
 
+    def confirm(self) -> None:
+        """Raise if it has left the state that it was put in."""
+
+    def restore(self) -> None:
+        """After a fault, put it back in that state."""
+
     def close(self) -> None:
         """Let go of the link, and leave the outputs as they are."""
+        self._at_exit.detach()
+        for claim in self._claims:
+            claim.release()
 
     def __enter__(self) -> Self:
+        self._signals.enter_context(orderly_termination())
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *error: object) -> None:
+        with self._signals, uninterrupted():
+            if error[0] is None and self._held:
+                self.close()
+            else:
+                self._shut_down()
+
+    def _shut_down(self) -> None:
         try:
-            self.make_safe()
+            with suppress(TakenOver):
+                try:
+                    self.make_safe()
+                except InstrumentError:  # a link that broke unnoticed fails once, and then reconnects
+                    self.make_safe()
         finally:
             self.close()
+
+    def _going_live(self, keep: Callable[[], "Instrument | None"]) -> None:
+        """A program that ends without closing it must not leave it so. `keep` gives it, if it still exists."""
+        self._held = False
+        self._at_exit.detach()
+        self._at_exit = weakref.finalize(self, _shut_down_unless_held, keep)
+
+    def _claim(self, key: str) -> None:
+        self._claims.append(Claim(key.lower(), f"{self.name} at {self.address}"))
 
     def _fault(self, message: str, kind: type[InstrumentError] = InstrumentError) -> InstrumentError:
         return kind(f"{self.name} at {self.address}: {message}")
@@ -105,6 +144,8 @@ class Instrument(metaclass=_SealedWhenBuilt):
     @contextmanager
     def _talking(self, request: str) -> Iterator[None]:
         """Name this instrument in a link's errors, and in the failure to parse its reply."""
+        for claim in self._claims:
+            claim.keep()
         try:
             yield
         except InstrumentError as error:
@@ -131,3 +172,8 @@ class Instrument(metaclass=_SealedWhenBuilt):
         if hasattr(self, "identity") and identity.serial != self.identity.serial:
             raise self._fault(f"{found} {identity.serial} has taken the place of {self.identity.serial}", WrongModel)
         vars(self).setdefault("identity", identity)
+
+
+def _shut_down_unless_held(keep: Callable[[], Instrument | None]) -> None:
+    if (instrument := keep()) and not instrument._held:
+        instrument._shut_down()

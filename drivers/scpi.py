@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeVar
 
 from .clock import Clock
@@ -33,37 +34,43 @@ class ScpiInstrument(Instrument):
 
     def __init__(self, link: str | StreamLink, *, name: str | None = None, clock: Clock | None = None) -> None:
         self.link = self.link_to(link) if isinstance(link, str) else link
-        super().__init__(self.link.address, name, clock)
+        super().__init__(self.link.address, name, clock, shared=self.link.shared)
         self.link.on_connect = self._greet
-        with self._opening(), self._talking("connecting"), self.link.exchange(self.OPEN_TIMEOUT_S):
-            pass
+        with self._opening():
+            with self._talking("connecting"), self.link.exchange(self.OPEN_TIMEOUT_S):
+                pass
+            if self.link.shared:  # it has other addresses too
+                self._claim(f"{self.identity.model} {self.identity.serial}")
+                self._claims[-1].keep()
 
     @exclusive
     def write(self, message: str, block: bytes | None = None, timeout_s: float | None = None) -> None:
         """Send any command, with a binary block as its last argument, and raise if it is refused."""
-        if "?" in _QUOTED.sub("", self._one_line(message)):
+        if "?" in _QUOTED.sub("", message):
             raise InputError(f"{self.name}: {message} has a reply, so send it with query()")
-        self._forget()
-        self._write(message, block, timeout_s)
+        self._write(self._vetted(message), block, timeout_s)
 
     def query(self, message: str, timeout_s: float | None = None) -> str:
-        return self._ask(message, self._read_line, timeout_s)
+        return self._ask(self._vetted(message), self._read_line, timeout_s)
 
     def parse(self, message: str, convert: Callable[[str], T], timeout_s: float | None = None) -> T:
         return self._ask(message, lambda: convert(self._read_line()), timeout_s)
 
     def query_block(self, message: str, timeout_s: float | None = None) -> bytearray:
         """The bytes of a definite or indefinite block."""
-        return self._ask(message, self._read_block, timeout_s)
+        return self._ask(self._vetted(message), self._read_block, timeout_s)
 
     @exclusive
     def set_number(self, header: str, value: float, tolerance: float = 0.0) -> float:
         """Set any value and read it back, because some instruments clamp without an error."""
+        return self._set(self._vetted(header), value, tolerance)
+
+    def restore(self) -> None:
         self._forget()
-        return self._set(self._one_line(header), value, tolerance)
 
     def close(self) -> None:
         self.link.close()
+        super().close()
 
     def _forget(self) -> None:
         """Stop trusting what was last set, because the instrument may have been changed since."""
@@ -97,11 +104,18 @@ class ScpiInstrument(Instrument):
         with self._talking(message), self.link.exchange(timeout_s or self.timeout_s):
             # Two messages: after a command error, an instrument may drop the rest of the first.
             self.link.write(data + self.TERMINATOR + self.ERROR_QUERY.encode() + self.TERMINATOR)
-            if error := self._read_error():
-                self._send("*CLS", self.ERROR_QUERY)
-                self._read_error()
-        if error:
+            self._raise_if_refused(message)
+
+    def _raise_if_refused(self, message: str) -> None:
+        if error := self._read_error():
+            self._send("*CLS", self.ERROR_QUERY)
+            self._read_error()
             raise self._fault(f"{message} was refused: {error}")
+
+    def _finish(self, message: str, timeout_s: float | None = None) -> None:
+        """Send commands, and wait until they have been carried out."""
+        if (reply := self._ask(f"{message};*OPC?", self._read_line, timeout_s)).lstrip("+") != "1":
+            raise self._fault(f"*OPC? was answered with {reply!r}")
 
     def _set(self, header: str, value: float, tolerance: float = 0.0, of: str = "") -> float:
         """`of` is an argument that comes before the value, in the query too."""
@@ -118,12 +132,16 @@ class ScpiInstrument(Instrument):
 
     @exclusive
     def _ask(self, message: str, read: Callable[[], T], timeout_s: float | None = None) -> T:
-        if "?" not in self._one_line(message):
+        if "?" not in message:
             raise InputError(f"{self.name}: {message} has no reply, so send it with write()")
         try:
             with self._talking(message), self.link.exchange(timeout_s or self.timeout_s):
                 self._send(message)
-                return read()
+                reply = read()
+                if _has_commands(message):
+                    self._send(self.ERROR_QUERY)
+                    self._raise_if_refused(message)
+                return reply
         except LinkTimeout as timeout:
             # A query that fails sends nothing, and leaves its reason for the next greeting to find.
             try:
@@ -135,9 +153,12 @@ class ScpiInstrument(Instrument):
                 raise self._fault(f"{message} was refused: {error}") from timeout
             raise
 
-    def _one_line(self, message: str) -> str:
+    def _vetted(self, message: str) -> str:
+        """A message from outside the driver."""
         if not message.isascii() or "\n" in message.rstrip():
             raise InputError(f"{self.name}: a message is one line of ASCII, not {message!r}")
+        if _has_commands(message):
+            self._forget()
         return message
 
     def _send(self, *messages: str) -> None:
@@ -187,3 +208,8 @@ class ScpiInstrument(Instrument):
             if error := self._read_error():
                 raise ValueError(f"the block may be cut short: {error}")
         return data.removesuffix(self.TERMINATOR if data.endswith(self.TERMINATOR) else b"\n")
+
+
+@lru_cache(256)
+def _has_commands(message: str) -> bool:
+    return any(unit.strip() and "?" not in unit for unit in _QUOTED.sub("", message).split(";"))

@@ -10,6 +10,7 @@ import numpy as np
 from ..physics.units import Array, from_db, nm_to_thz, thz_to_nm
 from .clock import Clock, wait_until
 from .data import Spectrum
+from .errors import BadReading
 from .instrument import Identity, exclusive
 from .links import HttpLink
 from .web import WebInstrument
@@ -17,6 +18,7 @@ from .web import WebInstrument
 _HEADER_BYTES = 1000
 _1500S_RESOLUTION_MHZ = 150
 _TIMEOUT_S = 10.0
+_MOST_DBM = {"Normal": 23.0, "HighSens": 3.0}
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,22 @@ class WaveAnalyzer(WebInstrument):
         resolution_nm = _width_nm(first.resolution_mhz, (start_nm + stop_nm) / 2)
         return Spectrum(thz_to_nm(first.mhz[::-1] * 1e-6), total_mw[::-1] / averages, resolution_nm)
 
+    def restore(self) -> None:
+        self._scan_mhz = None
+
     def _fresh_scan(self, low: float, high: float, crop: bool) -> _Scan:
-        scan = self._read_next() if self._free_running else self._measure()
+        for _ in range(3):  # the maker's client also fetches again when the id is 0
+            if (scan := self._read_next() if self._free_running else self._measure()).id > 0:
+                break
         if scan.id <= 0 or scan.id == self._last_id or scan.mhz.size < 2:  # ids are not in order, only distinct
             raise self._fault(f"it sent scan {scan.id} with {scan.mhz.size} points, which is not a fresh one")
         self._last_id = scan.id
+        if not (np.all(scan.mhz[1:] > scan.mhz[:-1]) and np.all(np.abs(scan.power_mw) < 1e6)):
+            raise self._fault("its sweep is damaged")
+        step_mhz = (float(scan.mhz[-1]) - float(scan.mhz[0])) / (scan.mhz.size - 1)
+        most_dbm = _MOST_DBM.get(self._tag, _MOST_DBM["Normal"])
+        if scan.power_mw.sum(dtype=float) * step_mhz / scan.resolution_mhz > from_db(most_dbm):
+            raise self._fault(f"it is saturated, over {most_dbm:g} dBm in all; attenuate the light", BadReading)
         slack = max(1000, 2 * int(scan.mhz[1] - scan.mhz[0]))
         if crop and (inside := (scan.mhz > low - slack) & (scan.mhz < high + slack)).any():
             scan = _Scan(scan.id, scan.mhz[inside], scan.power_mw[inside], scan.resolution_mhz)
@@ -103,7 +116,7 @@ class WaveAnalyzer(WebInstrument):
         with self._talking(path):
             body = self._fetch(path)
             records = _records(body, "<f4" if linear else "<i4", 5)
-            power_mw = records["power"] if linear else from_db(records["power"] / 1000)
+            power_mw = records["power"] if linear else from_db(np.minimum(records["power"] / 1000, 100))
             return _Scan(int(_header(body)["id"]), records["mhz"], power_mw, _1500S_RESOLUTION_MHZ)
 
     def _measure(self) -> _Scan:

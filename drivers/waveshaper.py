@@ -32,6 +32,7 @@ class WaveShaper(WebInstrument):
     ) -> None:
         super().__init__(link, name, clock)
         self._settle_s, self._settled_at = settle_s, -math.inf
+        self._wanted: str | None = None
         self._loaded: str | None = None
         with self._opening():
             info = self._introduce("/waveshaper/devinfo", "model", "sno", "ver", "startfreq", "stopfreq", "portcount")
@@ -62,15 +63,19 @@ class WaveShaper(WebInstrument):
         text = self.check(profile)
         changed = force or text != self._loaded
         if changed:
-            self._loaded = None
-            self._command("/waveshaper/loadprofile", {"type": "wsp", "wsp": text})
-            self._loaded, self._settled_at = text, self.clock.now() + self._settle_s
+            self._upload(text)
         if wait:
             self.wait_settled()
         return changed
 
     def wait_settled(self) -> None:
         self.clock.sleep(max(0.0, self._settled_at - self.clock.now()))
+
+    @exclusive
+    def restore(self) -> None:
+        if self._wanted is not None:
+            self._upload(self._wanted)
+            self.wait_settled()
 
     def profile(self) -> FilterProfile:
         """What the unit holds now."""
@@ -98,6 +103,11 @@ class WaveShaper(WebInstrument):
                 raise self._refuse(f"the {self.identity.model} cannot set a phase")
             rows[index] = wsp_row(ghz, attenuation_db, phase_rad, port)
         return "".join(rows)
+
+    def _upload(self, text: str) -> None:
+        self._wanted, self._loaded = text, None
+        self._command("/waveshaper/loadprofile", {"type": "wsp", "wsp": text})
+        self._loaded, self._settled_at = text, self.clock.now() + self._settle_s
 
     def _band_text(self) -> str:
         return f"{self._grid_ghz[0] / 1e3} to {self._grid_ghz[-1] / 1e3} THz"

@@ -18,10 +18,11 @@ class WebInstrument(Instrument):
 
     def __init__(self, link: str | HttpLink, name: str | None, clock: Clock | None) -> None:
         self.link: HttpLink = self.link_to(link) if isinstance(link, str) else link
-        super().__init__(self.link.address, name, clock)
+        super().__init__(self.link.address, name, clock, shared=self.link.shared)
 
     def close(self) -> None:
         self.link.close()
+        super().close()
 
     def _introduce(self, path: str, *keys: str) -> dict[str, Any]:
         """The unit's description, which anything else at its address lacks."""

@@ -1,10 +1,10 @@
 """lab.yaml, open benches, the operator and the run journal."""
 
 from .frequency_bench import FrequencyBench
-from .journal import Result, Run
 from .lab import Lab, write_starter
 from .operator import Request
 from .radar_bench import RadarBench
+from .run import Result, Run
 from .runs import StoredRun
 from .serving import serve_twins
 

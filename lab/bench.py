@@ -9,11 +9,20 @@ from .station import Station
 
 
 class Bench:
+    KIND: str
+
     def __init__(self, station: Station) -> None:
         self._station = station
         self.clock, self.operator = station.clock, station.operator
         self.twin = station.control  # for scoring, after a procedure has ended
         self.simulated = station.simulated
+
+    def restore(self) -> None:
+        """After a fault, put every instrument back as it was last set."""
+        self._station.restore()
+
+    def after_step(self) -> None:
+        self._station.keep_twins()
 
     def identities(self) -> dict[str, dict[str, str]]:
         instruments = self._station.instruments.items()

@@ -3,7 +3,9 @@
 import base64
 import json
 import os
+import sys
 from dataclasses import fields, is_dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +20,32 @@ def _pack(value: object) -> object:
     if type(value) is np.ndarray and value.dtype.kind in "biufcU":  # no masks, records or objects
         return {"$array": base64.b64encode(value.tobytes()).decode(), "dtype": value.dtype.str, "shape": value.shape}
     if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
+        kind = type(value)
+        named = {"$type": f"{kind.__module__}:{kind.__qualname__}"}
+        return {field.name: getattr(value, field.name) for field in fields(value)} | named
     raise TypeError(f"a {type(value).__name__} cannot be stored; use numbers, text, plain arrays, lists and dicts")
 
 
 def _unpack(item: dict[str, Any]) -> object:
     if "$array" not in item:
+        item.pop("$type", None)
         return item
     return np.frombuffer(bytearray(base64.b64decode(item["$array"])), item["dtype"]).reshape(item["shape"])
 
 
+def _revive(item: dict[str, Any]) -> object:
+    """Only a dataclass that this program has defined already is built; nothing is imported."""
+    module, _, name = item.get("$type", "").partition(":")
+    kind: Any = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(module))
+    plain: Any = _unpack(item)
+    if not (isinstance(kind, type) and is_dataclass(kind)):
+        return plain
+    return kind(**{field.name: plain[field.name] for field in fields(kind) if field.init})
+
+
 dumps = json.JSONEncoder(default=_pack, separators=(",", ":")).encode
 loads = json.JSONDecoder(object_hook=_unpack).decode
+revives = json.JSONDecoder(object_hook=_revive).decode
 
 
 def write_whole(path: Path, text: str) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Self, get_args
 
-from pydantic import BaseModel, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, NonNegativeFloat, PositiveFloat, ValidationError, field_validator, model_validator
 
 from ..drivers.errors import InputError
 from ..sims.settings import Section, Simulation
@@ -20,6 +20,8 @@ BenchConfig = RadarConfig | FrequencyConfig
 class LabConfig(Section):
     version: int
     data_dir: Path = Path("lightloop-data")
+    retry_for_s: NonNegativeFloat = 120.0
+    check_tolerance: PositiveFloat = 1.0
     instruments: dict[str, InstrumentConfig]
     radar: RadarConfig | None = None
     frequency: FrequencyConfig | None = None
@@ -64,6 +66,10 @@ class LabConfig(Section):
                     f"instruments.{simulated[0]}.address: a bench must be all real or all sim, since a twin cannot "
                     f"see real light; on the {kind} bench, these are still sim: {', '.join(simulated)}"
                 )
+        linked = [name for kind in self.benches for name in self.addresses_of(kind)]
+        for index, fault in enumerate(self.simulation.faults):
+            if fault.instrument not in (None, *linked):
+                raise ValueError(f"simulation.faults[{index}].instrument: must be one of {', '.join(linked)}")
         if self.radar:
             self._check_travel(self.radar)
         return self
@@ -86,8 +92,8 @@ class LabConfig(Section):
         owners: dict[str, str] = {}
         for kind in self.benches:
             for name, address in self.addresses_of(kind).items():
-                if address != SIM and owners.setdefault(address.lower(), name) != name:
-                    raise ValueError(f"instruments.{name}.address: must differ from {owners[address.lower()]}'s")
+                if address != SIM and owners.setdefault(key := address.lower().rstrip("/"), name) != name:
+                    raise ValueError(f"instruments.{name}.address: must differ from {owners[key]}'s")
 
     def _check_travel(self, radar: RadarConfig) -> None:
         for index, layer in enumerate(radar.layers):

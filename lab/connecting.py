@@ -13,7 +13,7 @@ from ..sims.ports import StreamTwin
 from . import config_instruments as kinds
 from .config import BenchConfig
 from .config_benches import FrequencyConfig
-from .twins import KeptTwins
+from .kept_twins import KeptTwins
 
 DRIVERS: dict[str, Any] = {
     "m8195a": drivers.M8195A,

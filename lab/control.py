@@ -22,6 +22,14 @@ class TwinControl:
     def operate(self, request: Request) -> None:
         self.call("/operate", action=request.action, values=request.values)
 
+    def inject(self, kind: str, **fault: Any) -> None:
+        """Plan a fault, with the keys of `simulation.faults`. Its `at_s` counts from now."""
+        self.call("/inject", kind=kind, **fault)
+
+    def repair(self) -> None:
+        """End the faults that are under way, and cancel the rest."""
+        self.call("/repair")
+
     def true_weights(self, times_s: Sequence[float], sideband_ghz: float = 0.0) -> Array:
         """Hidden state, as (times, banks, channels). Procedures must not see it."""
         return np.array(self.call("/true_weights", times_s=list(times_s), sideband_ghz=sideband_ghz)["weights"])

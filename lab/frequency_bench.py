@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..drivers.data import Passband, Waveform
-from ..drivers.errors import InputError, InstrumentError
+from ..drivers.errors import BadReading, BenchChanged, InputError
 from ..physics.units import Array, thz_to_nm
 from .bench import Bench, check_resolution
 from .config_benches import FrequencyConfig
@@ -16,6 +16,9 @@ _TONE_PERIOD_S = 16e-9  # whole cycles of any whole GHz, in a length that the AW
 
 
 class FrequencyBench(Bench):
+    KIND = "frequency"
+    _starts: int | None = None  # the AWG's count when the laser was last known to be locked
+
     def __init__(self, station: Station, config: FrequencyConfig) -> None:
         super().__init__(station)
         self.config = config
@@ -35,7 +38,11 @@ class FrequencyBench(Bench):
             raise InputError(f"phases must be finite, with the shape {self.shape}")
         config = self.config
         check_resolution(config, self.osa)
-        if self.awg.play(self._tones):
+        if self.awg.play(self._tones) or self._starts is None:
+            before, self._starts = self._starts, self.awg.starts
+            if before not in (None, self._starts):
+                self._starts = None
+                raise self._lock_lost()
             self.clock.sleep(config.reference.lock_s)
         for layer, shaper, phases in zip(config.layers, self.filters, phases_rad.tolist(), strict=True):
             modes = zip(config.inputs_thz, phases, strict=True)
@@ -46,6 +53,7 @@ class FrequencyBench(Bench):
         spacing_thz = config.spacing_ghz * 1e-3
         start_nm, stop_nm = span_nm(config)
         spectrum = self.osa.sweep(start_nm, stop_nm)
+        self.awg.confirm()
         spacing_nm = start_nm * spacing_thz / float(self._modes_thz.max())
         powers_mw = spectrum.band_power_mw(thz_to_nm(self._modes_thz), spacing_nm / 2)
         # The floor may be an offset or noise about zero, so take its RMS, in the darkest gap between modes.
@@ -53,8 +61,19 @@ class FrequencyBench(Bench):
         gaps = squared.band_power_mw(thz_to_nm(self._modes_thz + spacing_thz / 2), spacing_nm / 8)
         floor_mw = np.sqrt(gaps.min() * spectrum.resolution_nm / (spacing_nm / 8))
         if not powers_mw.max() * spectrum.resolution_nm / (spacing_nm / 2) > 2 * floor_mw:
-            raise InstrumentError(f"{config.osa} sees no modes above its floor; check the laser and the fibres")
+            raise BadReading(f"{config.osa} sees no modes above its floor; check the laser and the fibres")
         return powers_mw[: len(config.classes_thz)]
+
+    def restore(self) -> None:
+        super().restore()
+        if self._starts not in (None, self.awg.starts):
+            self._starts = None
+            raise self._lock_lost()
+
+    def _lock_lost(self) -> BenchChanged:
+        return BenchChanged(
+            f"{self.config.awg} had stopped, so the laser lost its lock and the circuit's phases are new"
+        )
 
 
 def span_nm(config: FrequencyConfig) -> tuple[float, float]:

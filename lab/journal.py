@@ -1,119 +1,133 @@
-"""A run in progress: one SQLite file, to which each step is committed as it is taken."""
+"""A run's file, open for writing. Each row is committed as it is given."""
 
-import secrets
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any
 
-import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from ..drivers.clock import Clock
-from ..physics.units import Array
+from ..drivers.errors import InputError, LightloopError
 from .codec import dumps
-from .operator import Request
 
-FORMAT_VERSION = 1
-T = TypeVar("T")
-
-_SCHEMA = f"""
-PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
-BEGIN;
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE steps (number INTEGER PRIMARY KEY, bench_s REAL, name TEXT, inputs TEXT, value TEXT);
-CREATE TABLE requests (number INTEGER PRIMARY KEY, bench_s REAL, action TEXT, "values" TEXT, text TEXT);
-"""
-
-
-@dataclass
-class Result:
-    """What a procedure found: figures for the command line, and arrays with their dimensions' names."""
-
-    summary: dict[str, Any]
-    arrays: dict[str, tuple[tuple[str, ...], Array]] = field(default_factory=dict)
+FORMAT_VERSION = 2
+# What each version adds.
+_TABLES = [
+    [
+        "CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE steps (number INTEGER PRIMARY KEY, bench_s REAL, name TEXT, inputs TEXT, value TEXT)",
+        'CREATE TABLE requests (number INTEGER PRIMARY KEY, bench_s REAL, action TEXT, "values" TEXT, text TEXT)',
+    ],
+    [
+        "ALTER TABLE steps ADD COLUMN rng TEXT",
+        "ALTER TABLE steps ADD COLUMN truth TEXT",
+        "CREATE TABLE withdrawn (number INTEGER, bench_s REAL, name TEXT, inputs TEXT, value TEXT, reason TEXT)",
+        "CREATE TABLE events (number INTEGER PRIMARY KEY, bench_s REAL, time TEXT, kind TEXT, text TEXT, value TEXT)",
+    ],
+]
 
 
-class Watcher(Protocol):
-    def stage(self, label: str, steps: int) -> None: ...
+class Journal:
+    """With `facts`, a new file is made. It gets its name only when it holds them."""
 
-    def advance(self) -> None: ...
-
-    def pause(self) -> None:
-        """The terminal is needed, until the next `stage` or `advance`."""
-
-
-class Run:
-    """A procedure takes its randomness from `rng`, and each measurement through `step`."""
-
-    def __init__(self, folder: Path, facts: dict[str, Any], seed: int, clock: Clock, watcher: Watcher | None) -> None:
-        started = datetime.now(UTC)
-        self.id = f"{started:%Y%m%d-%H%M%S}-{started.microsecond // 1000:03d}{secrets.token_hex(1)}"
-        self.path = folder / f"{self.id}.sqlite"
-        self.rng = np.random.default_rng(seed)
-        self._clock, self._watcher = clock, watcher
-        self._began_s, self._synced = clock.now(), time.monotonic()
-        folder.mkdir(parents=True, exist_ok=True)
-        self._alive = FileLock(self.path.with_suffix(".lock"))  # the system frees it if we are killed
-        self._alive.acquire()
-        self._db = sqlite3.connect(self.path, isolation_level=None)
-        self._db.executescript(_SCHEMA)
-        self.note(**facts, run=self.id, seed=seed, started=started.isoformat(timespec="seconds"), status="running")
-        self._db.execute("COMMIT")
-
-    def stage(self, label: str, steps: int) -> None:
-        """Announce about how many steps come next."""
-        if self._watcher:
-            self._watcher.stage(label, steps)
-
-    def advance(self) -> None:
-        """Count progress that is not a measurement."""
-        if self._watcher:
-            self._watcher.advance()
-
-    def step(self, name: str, measure: Callable[[], T], **inputs: Any) -> T:
-        """Take one measurement and store it. `measure` sets up whatever it needs on the bench."""
-        value = measure()
-        row = (self._elapsed_s(), name, dumps(inputs), dumps(value))
-        self._db.execute("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?)", row)
-        if time.monotonic() - self._synced > 1:  # a commit survives a kill; only this survives a power cut
-            self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
-            self._synced = time.monotonic()
-        self.advance()
-        return value
+    def __init__(self, path: Path, facts: dict[str, Any] | None = None) -> None:
+        self.path, self._synced = path, time.monotonic()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._alive = FileLock(path.with_suffix(".lock"))  # the system frees it if we are killed
+        try:
+            self._alive.acquire(timeout=1)  # a reader holds it for a moment
+        except Timeout:
+            raise InputError(f"run {path.stem} is still running") from None
+        try:
+            with writing(self.path):
+                if facts is not None:
+                    with closing(_connect(draft := path.with_suffix(".draft"))) as self._db:
+                        self.note(**facts)
+                    draft.replace(path)
+                self._db = _connect(path)
+        except BaseException:
+            self._release()
+            raise
 
     def note(self, **facts: Any) -> None:
+        """All of them, or none."""
         rows = [(key, dumps(value)) for key, value in facts.items()]
-        self._db.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
+        with self._transaction():
+            self._db.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
 
-    def note_request(self, request: Request) -> None:
-        row = (self._elapsed_s(), request.action, dumps(request.values), request.text)
-        self._db.execute("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", row)
+    def forget(self, key: str) -> None:
+        self._write("DELETE FROM facts WHERE key = ?", key)
 
-    def finish(self, result: Result) -> None:
-        self.note(summary=result.summary, arrays=result.arrays, bench_seconds=self._elapsed_s(), status="finished")
+    def add_step(self, *row: object) -> None:
+        self._write("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
 
-    def __enter__(self) -> Self:
-        return self
+    def add_request(self, bench_s: float, action: str, values: object, text: str) -> None:
+        self._write("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", bench_s, action, dumps(values), text)
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        try:
-            if isinstance(error, Exception):
-                with suppress(sqlite3.Error):  # a full disk must not hide the first error
-                    self.note(error=str(error), status="failed")
-        finally:
-            self._db.close()
-            self._alive.release()
-            with suppress(OSError):
-                Path(self._alive.lock_file).unlink()
-            if self._watcher:
-                self._watcher.pause()
+    def add_event(self, bench_s: float, kind: str, text: str, value: object = None) -> None:
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        self._write("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", bench_s, now, kind, text, dumps(value))
 
-    def _elapsed_s(self) -> float:
-        return self._clock.now() - self._began_s
+    def step(self, number: int) -> tuple[Any, ...]:
+        query = "SELECT bench_s, name, inputs, value, rng FROM steps WHERE number = ?"
+        return tuple(self._db.execute(query, (number,)).fetchone())
+
+    def extent(self) -> tuple[int, float]:
+        """The number of steps, and the bench time so far."""
+        latest = "SELECT max(bench_s) AS s FROM steps UNION SELECT max(bench_s) FROM events UNION SELECT 0"
+        count = self._db.execute("SELECT count(*) FROM steps").fetchone()[0]
+        return count, self._db.execute(f"SELECT max(s) FROM ({latest})").fetchone()[0]
+
+    def withdraw(self, after: int, reason: str) -> int:
+        """Set the later steps aside, and give how many there were."""
+        with self._transaction():
+            columns = "number, bench_s, name, inputs, value"
+            self._db.execute(f"INSERT INTO withdrawn SELECT {columns}, ? FROM steps WHERE number > ?", (reason, after))
+            return self._db.execute("DELETE FROM steps WHERE number > ?", (after,)).rowcount
+
+    def close(self) -> None:
+        self._db.close()
+        self._release()
+
+    def _release(self) -> None:
+        self._alive.release()
+        with suppress(OSError):
+            Path(self._alive.lock_file).unlink()
+
+    def _write(self, statement: str, *values: object) -> None:
+        with writing(self.path):
+            self._db.execute(statement, values)
+            if time.monotonic() - self._synced > 1:  # a commit survives a kill; only this survives a power cut
+                self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                self._synced = time.monotonic()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with writing(self.path), self._db:
+            self._db.execute("BEGIN")
+            yield
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise LightloopError(f"{path} cannot be written ({error}); is the disk full?") from error
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path, isolation_level=None)
+    try:
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        if missing := [
+            statement for added in _TABLES[db.execute("PRAGMA user_version").fetchone()[0] :] for statement in added
+        ]:
+            db.executescript(";".join(["BEGIN", *missing, f"PRAGMA user_version = {FORMAT_VERSION}", "COMMIT"]))
+    except BaseException:
+        db.close()
+        raise
+    return db

@@ -9,20 +9,23 @@ from typing import Any
 
 from ..drivers.errors import InputError, InstrumentError
 from ..drivers.links import Replay
+from ..drivers.signals import orderly_termination
 from .bench import Bench
 from .config import STARTER, load_config
 from .config_benches import RadarConfig
 from .config_instruments import SIM
 from .connecting import Connector
+from .differences import first_difference, what_matters
 from .frequency_bench import FrequencyBench
-from .journal import Run, Watcher
+from .journal import Journal
+from .kept_twins import KeptTwins
 from .operator import ACTIONS, Handler, Request
 from .radar_bench import RadarBench
 from .recordings import scratch_data_dir, start_recording
-from .runs import Runs
-from .signals import orderly_termination
+from .run import Run, Watcher, new_journal
+from .runs import Runs, StoredRun
 from .station import Station
-from .twins import KeptTwins
+from .twins import TWIN_SERIAL
 
 
 def write_starter(folder: str | Path = ".") -> Path:
@@ -72,6 +75,7 @@ class Lab:
         if replay:
             self.data_dir = scratch_data_dir(self.data_dir, replay)
         self.runs = Runs(self.data_dir / "runs")
+        self._resuming: tuple[StoredRun, bool] | None = None
         self._handlers: dict[str, Handler] = {}
 
     @property
@@ -100,12 +104,32 @@ class Lab:
             yield FrequencyBench(station, self.config.frequency)
 
     @contextmanager
+    def resuming(self, run: str = "last", *, accept_drift: bool = False) -> Iterator[StoredRun]:
+        """Within this, `record` continues that run, on the same twins if it was made on twins in its process."""
+        stored, before = self.runs.open(run), (self.sim, self.sim_seed)
+        if (status := stored.facts["status"]) in ("running", "finished"):
+            raise InputError(f"run {stored.id} is {status}, so there is nothing to resume")
+        for item in stored.facts["instruments"].values():
+            if item["address"] == SIM and (mark := TWIN_SERIAL.fullmatch(item["serial"])):
+                self.sim, self.sim_seed = True, int(mark[1].split("-")[1])
+        self._resuming = (stored, accept_drift)
+        try:
+            yield stored
+        finally:
+            self._resuming, (self.sim, self.sim_seed) = None, before
+
+    @property
+    def to_resume(self) -> StoredRun | None:
+        return self._resuming[0] if self._resuming else None
+
+    @contextmanager
     def record(self, bench: Bench, procedure: str, seed: int, **inputs: Any) -> Iterator[Run]:
         """Start a run, with all that is needed to know later how it was made."""
         if seed < 0:
             raise InputError(f"the seed must be 0 or more, not {seed}")
         facts = {
             "procedure": procedure,
+            "seed": seed,
             "inputs": inputs,
             "simulated": bench.simulated,
             "instruments": bench.identities(),
@@ -113,7 +137,7 @@ class Lab:
             "software": {"python": platform.python_version()}
             | {name: version(name) for name in ("lightloop", "numpy", "scipy", "torch")},
         } | self.traffic()
-        with Run(self.runs.folder, facts, seed, bench.clock, self.watcher) as run:
+        with self._start(bench, facts) as run:
 
             def observe(request: Request) -> None:
                 run.note_request(request)
@@ -140,6 +164,23 @@ class Lab:
         """The recording that is being made or replayed, for a result to name."""
         files = {"recording": self.recording, "replay_of": self._replay and self._replay.path}
         return {key: str(path) for key, path in files.items() if path}
+
+    def _start(self, bench: Bench, facts: dict[str, Any]) -> Run:
+        (stored, accept_drift), self._resuming = self._resuming or (None, False), None
+        if stored:
+            then = what_matters(stored.facts, stored.inputs, bench.KIND)
+            if difference := first_difference(then, what_matters(facts, facts["inputs"], bench.KIND)):
+                raise InputError(f"run {stored.id} cannot be resumed: {difference}")
+        journal = Journal(stored.path) if stored else new_journal(self.runs.folder, facts)
+        try:
+            run = Run(journal, bench, facts["seed"], self.watcher, self.config)
+            if stored:
+                run.resume(stored.facts.get("drift_accepted_at", []), accept_drift)
+                run.event("resumed with", "", {key: facts[key] for key in ("config", "instruments", "software")})
+        except BaseException:
+            journal.close()
+            raise
+        return run
 
     def _in_process(self, kind: str) -> bool:
         return self.sim or SIM in self.config.addresses_of(kind).values()

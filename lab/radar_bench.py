@@ -26,6 +26,8 @@ _LIGHT = {"lasers": "the channel lasers alone", "broadband": "the broadband sour
 class RadarBench(Bench):
     """Each method asks only for what is not so already. At first, nothing is taken to be so."""
 
+    KIND = "radar"
+
     def __init__(self, station: Station, config: RadarConfig) -> None:
         super().__init__(station)
         self.config = config
@@ -50,6 +52,10 @@ class RadarBench(Bench):
             "EVS gain": self.evs.gain,
             "EVS serial number": self.identities()[self.config.evs]["serial"].partition("@")[0],
         }
+
+    def restore(self) -> None:
+        super().restore()
+        self.clock.sleep(self.config.chip.settle_s)
 
     def wire(self, state: Wiring) -> None:
         """Change the wiring state, with the AWG off, and take on that state's limit."""
@@ -104,7 +110,7 @@ class RadarBench(Bench):
 
     def sweep(self, start_nm: float, stop_nm: float) -> Spectrum:
         spectrum = self.osa.sweep(start_nm, stop_nm)
-        self.evs.volts()  # raises if the watchdog let the rings go cold meanwhile
+        self.evs.confirm()  # raises if the watchdog let the rings go cold meanwhile
         return spectrum
 
     def capture(self, window_s: tuple[float, float], least_averages: int = 1) -> Trace:
@@ -114,7 +120,9 @@ class RadarBench(Bench):
         settings["averages"] = max(settings["averages"], least_averages)
         self.scope.configure(window_s=window_s, **settings)
         trace = self.scope.capture()
-        self.evs.volts()
+        self.evs.confirm()
+        for line in self.delay_lines:
+            line.confirm()
         return trace
 
     def _by_output(self, volts: Array) -> Array:

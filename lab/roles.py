@@ -21,6 +21,8 @@ class VoltageSource(Protocol):
 
     def hold(self) -> None: ...
 
+    def confirm(self) -> None: ...
+
 
 class SpectrumAnalyser(Protocol):
     @property
@@ -44,7 +46,12 @@ class WaveformSource(Protocol):
     def play(self, waveforms: Mapping[int, Waveform], *, sync: bool = False) -> bool:
         """Does nothing, and returns False, if these are on the outputs already."""
 
+    @property
+    def starts(self) -> int: ...
+
     def mute(self) -> None: ...
+
+    def confirm(self) -> None: ...
 
 
 class Digitiser(Protocol):
@@ -72,3 +79,5 @@ class DelayLine(Protocol):
     travel_ps: float
 
     def move_to(self, delay_ps: float) -> float: ...
+
+    def confirm(self) -> None: ...

@@ -1,7 +1,7 @@
 """Stored runs, which can be read while they are being written."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -26,12 +26,21 @@ class Step(NamedTuple):
     value: Any
 
 
+class Event(NamedTuple):
+    bench_s: float
+    time: str
+    kind: str
+    text: str
+    value: Any
+
+
 class StoredRun:
     def __init__(self, path: Path) -> None:
         self.path, self.id = path, path.stem
         alive = self._is_alive()  # first, or a run that ends in between would read as interrupted
         if (version := next(self._rows("PRAGMA user_version"))[0]) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}, which needs a newer lightloop")
+        self._version = version
         rows = self._rows("SELECT key, value FROM facts WHERE key NOT IN ('arrays', 'inputs')")
         self.facts: dict[str, Any] = {key: loads(value) for key, value in rows}
         if self.facts["status"] == "running" and not alive:
@@ -67,12 +76,30 @@ class StoredRun:
             Step(time_s, kind, loads(inputs), loads(value)) for time_s, kind, inputs, value in self._rows(query, name)
         )
 
+    def withdrawn(self) -> list[Step]:
+        """Readings that a later check put in doubt. No result rests on them."""
+        rows = self._since_version_2("SELECT bench_s, name, inputs, value FROM withdrawn ORDER BY rowid")
+        return [Step(time_s, name, loads(inputs), loads(value)) for time_s, name, inputs, value in rows]
+
+    def events(self) -> list[Event]:
+        """Retries, stops, resumes and their checks."""
+        rows = self._since_version_2("SELECT bench_s, time, kind, text, value FROM events ORDER BY number")
+        return [Event(time_s, time, kind, text, loads(value)) for time_s, time, kind, text, value in rows]
+
+    def truths(self, name: str) -> list[Any]:
+        """What the twins' hidden state was at each step of this name, if that was kept."""
+        rows = self._since_version_2("SELECT truth FROM steps WHERE name = ? ORDER BY number", name)
+        return [loads(truth or "null") for (truth,) in rows]
+
     def step_count(self) -> int:
         return int(next(self._rows("SELECT count(*) FROM steps"))[0])
 
     def requests(self) -> list[Request]:
         rows = self._rows('SELECT action, "values", text FROM requests ORDER BY number')
         return [Request(action, loads(values), text) for action, values, text in rows]
+
+    def _since_version_2(self, query: str, *values: object) -> Iterable[Any]:
+        return self._rows(query, *values) if self._version >= 2 else ()
 
     def _fact(self, key: str) -> dict[str, Any]:
         return next((loads(row[0]) for row in self._rows("SELECT value FROM facts WHERE key = ?", key)), {})

@@ -10,7 +10,7 @@ from ..drivers.errors import InputError
 from ..sims.clocks import ScaledClock
 from ..sims.servers import TRANSPORTS, TwinServer
 from .lab import Lab
-from .twins import build_twins
+from .twins import build_twins, plan_faults
 
 
 @contextmanager
@@ -28,9 +28,11 @@ def serve_twins(lab: Lab, speed: float = 1.0, transport: str = "socket") -> Iter
         for kind in lab.config.benches:
             control = TwinServer()
             bench = build_twins(lab.config, kind, lab.sim_seed, ScaledClock(speed), control.port)
+            plan_faults(lab.config, bench)
             controls[kind] = control.start(bench)
             stack.callback(control.stop)
             stack.callback(WallClock().every(bench.TICK_S, bench.tick))
+            stack.callback(WallClock().every(0.05, bench.faults.catch_up))
             for name, twin in bench.twins.items():
                 server = TwinServer()
                 address = server.start(twin, transport)

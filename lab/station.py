@@ -1,20 +1,23 @@
 """One bench's instruments, connected: real or twins, and made safe at the end."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
 from .. import drivers
-from ..drivers.errors import InstrumentError, LightloopError, ReplayMismatch
+from ..drivers.errors import InstrumentError, LightloopError, ReplayMismatch, TakenOver
 from ..drivers.links import DirectHttp, NetworkHttp
+from ..drivers.signals import uninterrupted
 from ..sims.servers import HOST
 from .config import LabConfig
 from .config_instruments import ManualDelayConfig
 from .connecting import Connector
 from .control import ServedClock, TwinControl
 from .operator import Operator
-from .signals import uninterrupted
 from .twins import TWIN_SERIAL
+
+_SAFE_WAITS_S = (0, 0, 1, 4, 10)  # a link that broke unnoticed fails once, and an instrument may be rebooting
 
 
 class Station:
@@ -44,28 +47,36 @@ class Station:
         self._recognise_twins()
 
     def make_safe(self) -> None:
-        """Try every instrument that is not held, whatever the others do."""
-        problems = []
+        """Try every instrument that is not held, whatever the others do, and then again those that failed."""
+        left: dict[str, object] = {name: "" for name in self.instruments if name not in self.held}
         with uninterrupted():
-            for name, instrument in self.instruments.items():
-                if name not in self.held:
+            for wait_s in _SAFE_WAITS_S:
+                if left and wait_s:
+                    self.clock.sleep(wait_s)
+                for name in list(left):
                     try:
-                        _twice(instrument.make_safe)
-                    except ReplayMismatch:  # nothing real is live, and the replay reports it
-                        pass
+                        with suppress(TakenOver, ReplayMismatch):  # then nothing is live, or not for long
+                            self.instruments[name].make_safe()
+                        del left[name]
                     except Exception as error:
-                        problems.append(str(error))
-        if problems:
-            raise InstrumentError("outputs may still be live; run `lightloop safe`:\n" + "\n".join(problems))
+                        left[name] = error
+        if left:
+            problems = "\n".join(map(str, left.values()))
+            raise InstrumentError(f"outputs may still be live; run `lightloop safe`:\n{problems}")
+
+    def restore(self) -> None:
+        for instrument in self.instruments.values():
+            instrument.restore()
+
+    def keep_twins(self) -> None:
+        if self._twins:
+            self._twins.save()
 
     def close(self) -> None:
-        with uninterrupted():
-            for instrument in self.instruments.values():
-                instrument.close()
-            if self.control:
-                self.control.link.close()
-            if self._twins:
-                self._twins.save()
+        with uninterrupted(), ExitStack() as stack:
+            parts: list[Any] = [self._twins, self.control and self.control.link, *self.instruments.values()]
+            for part in filter(None, parts):
+                stack.callback(part.close)
 
     def _ask_delay(self, name: str, delay_ps: float) -> None:
         assert self._config.radar
@@ -93,11 +104,3 @@ class Station:
                 instrument.clock = self.clock
         if self.control:
             self.operator.default = self.control.operate
-
-
-def _twice(action: Callable[[], None]) -> None:
-    """A link that broke unnoticed fails once, and then reconnects."""
-    try:
-        action()
-    except InstrumentError:
-        action()

@@ -1,17 +1,16 @@
-"""Builds the twins that a lab.yaml describes, and keeps their state between commands."""
+"""Builds the twins that a lab.yaml describes."""
 
 import hashlib
 import re
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..drivers.awg import MARKER_CHANNEL
+from ..drivers.errors import InputError
 from ..sims.bench import TwinBench
 from ..sims.chip import ChipDesign
-from ..sims.clocks import TwinClock, VirtualClock
+from ..sims.clocks import TwinClock
 from ..sims.frequency_bench import FrequencyPhysics, FrequencyWiring
 from ..sims.instruments.aq6370 import AQ6370Twin
 from ..sims.instruments.evs import EvsTwin
@@ -24,7 +23,6 @@ from ..sims.instruments.waveshaper import WaveShaperTwin
 from ..sims.noise import Noise
 from ..sims.ports import StreamTwin, Surroundings, WebTwin
 from ..sims.radar_bench import RadarPhysics, RadarWiring
-from .codec import dumps, loads, write_whole
 from .config import LabConfig
 from .config_benches import FrequencyConfig, RadarConfig
 from .config_instruments import Aq6370Config, EvsConfig, Mdl002Config, WaveShaperConfig
@@ -32,20 +30,19 @@ from .config_instruments import Aq6370Config, EvsConfig, Mdl002Config, WaveShape
 # A twin's serial number: which simulated bench it is and, if served, the port of its control address.
 TWIN_SERIAL = re.compile(r"(SIM-\d+-[0-9a-f]{6})(?:@(\d+))?")
 
-_STATE_VERSION = 2
 _Twins = dict[str, StreamTwin | WebTwin]
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:6]
 
 
 def build_twins(config: LabConfig, kind: str, seed: int, clock: TwinClock, control_port: int = 0) -> TwinBench:
     bench = config.benches[kind]
     made_of = _design(config, bench) if isinstance(bench, RadarConfig) else None
-    serial = f"SIM-{seed}-{_digest((made_of, getattr(config.simulation, kind).model_dump(exclude_defaults=True)))}"
+    serial = f"SIM-{seed}-{digest((made_of, getattr(config.simulation, kind).model_dump(exclude_defaults=True)))}"
     serial += f"@{control_port}" if control_port else ""
-    around = Surroundings(clock, Noise(seed), config.simulation.latencies, serial)
+    around = Surroundings(clock, Noise(seed, config.simulation.noise), config.simulation.latencies, serial)
     physics, twins = (
         _radar(config, bench, around) if isinstance(bench, RadarConfig) else _frequency(config, bench, around)
     )
@@ -57,6 +54,15 @@ def build_twins(config: LabConfig, kind: str, seed: int, clock: TwinClock, contr
     else:
         twins[bench.osa] = WaveAnalyzerTwin(around, physics, config.simulation.waveanalyzer_model)
     return TwinBench(around, physics, twins)
+
+
+def plan_faults(config: LabConfig, bench: TwinBench) -> None:
+    for index, fault in enumerate(config.simulation.faults):
+        try:
+            if bench.faults.concern(fault):
+                bench.faults.add(fault)
+        except ValueError as error:
+            raise InputError(f"simulation.faults[{index}]: {error}") from None
 
 
 def _evs(config: LabConfig, radar: RadarConfig) -> EvsConfig:
@@ -110,30 +116,3 @@ def _frequency(config: LabConfig, bench: FrequencyConfig, around: Surroundings) 
         assert isinstance(shaper, WaveShaperConfig)
         twins[layer.filter] = WaveShaperTwin(around, shaper.port, partial(physics.apply_profile, index))
     return physics, twins
-
-
-def _migrated(state: dict[str, Any]) -> dict[str, Any]:
-    """In version 1 an AWG had one segment on each channel."""
-    for twin in state["twins"].values() if state["version"] == 1 else ():
-        if "memory" in twin:
-            twin["segments"] = [(int(channel), 1, {"rows": rows}) for channel, rows in twin["memory"].items()]
-            twin["values"] = {key: value for key, value in twin["values"].items() if not key.startswith("name")}
-    return state
-
-
-class KeptTwins:
-    """Twins in this process, as the last command left them."""
-
-    def __init__(self, config: LabConfig, kind: str, seed: int, folder: Path) -> None:
-        drivers = [(name, item.driver) for name, item in config.instruments_of(kind).items()]
-        heaters = config.radar.banks if config.radar and kind == "radar" else None
-        self._path = folder / f"{kind}-{seed}-{_digest((drivers, heaters))}.json"
-        state = loads(self._path.read_text(encoding="utf-8")) if self._path.exists() else None
-        self.clock = VirtualClock(state["time_s"] if state else 0.0)
-        self.bench = build_twins(config, kind, seed, self.clock)
-        if state:
-            self.bench.restore(_migrated(state))
-        self.clock.every(self.bench.TICK_S, self.bench.tick)
-
-    def save(self) -> None:
-        write_whole(self._path, dumps({"version": _STATE_VERSION, **self.bench.state()}))

@@ -7,10 +7,12 @@ import numpy as np
 
 from ..calibration import RingCurves
 from ..calibration.scoring import nrmse
+from ..drivers.errors import BadReading
 from ..lab import RadarBench, Result, Run
 from ..physics.units import Array
 from .conv_stack import ConvLayer, ConvStack
 from .feeds import Feed, Playback, loop_samples
+from .guard import guarded
 from .taps import Taps
 
 
@@ -19,6 +21,7 @@ class Acquisition:
     outputs: list[Array]  # of each layer, before its ReLU
     passes: int = 0  # for each input; a pass is a positive and a negative capture
     captures: int = 0
+    check_readings: int = 0
 
 
 def acquire_stack(run: Run, bench: RadarBench, curves: RingCurves, stack: ConvStack, first: Feed) -> Acquisition:
@@ -36,8 +39,14 @@ def acquire_stack(run: Run, bench: RadarBench, curves: RingCurves, stack: ConvSt
         tiles = tile(layer.weight, *taps.shape)
         passes = int(np.prod(tiles.shape[:3]))
         run.stage(f"Layer {index}", taps.alignment_captures + 2 * passes * feed.count)
-        taps.align(feed, _usual_weight(tiles))
-        done.outputs.append(np.array([_convolve(taps, layer, tiles, feed, index, n) for n in range(feed.count)]))
+        with guarded(run, BadReading):  # one dark laser can go unseen until a pass has only its light
+            guard, outputs = taps.align(feed, _usual_weight(tiles)), []
+            for n in range(feed.count):
+                guard.checkpoint()  # between inputs, since a target cannot be put back exactly
+                outputs.append(_convolve(taps, layer, tiles, feed, index, n))
+            guard.checkpoint(closing=True)
+        done.outputs.append(np.array(outputs))
+        done.check_readings += guard.readings
         done.passes += passes
         done.captures += taps.captures
     return done
@@ -86,7 +95,10 @@ def acquire_inputs(run: Run, bench: RadarBench, curves: RingCurves, stack: ConvS
     digital = stack.digital(inputs)
     errors = [nrmse(*pair) for pair in zip(done.outputs, digital, strict=True)]
     summary = {"passes": done.passes, "captures": done.captures, "nrmse": errors[-1], "layer_nrmse": errors}
-    return Result(summary | {"inputs": len(inputs)}, feature_arrays(measured=done.outputs, digital=digital))
+    return Result(
+        summary | {"inputs": len(inputs), "check_readings": done.check_readings},
+        feature_arrays(measured=done.outputs, digital=digital),
+    )
 
 
 def feature_arrays(**kinds: list[Array]) -> dict[str, tuple[tuple[str, ...], Array]]:

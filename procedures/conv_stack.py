@@ -97,6 +97,10 @@ class ConvStack:
             stored = json.loads(Path(path).read_bytes())
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is not a JSON model ({error}); ConvStack.save writes one") from None
+        return cls.from_json(stored, path)
+
+    @classmethod
+    def from_json(cls, stored: Any, path: str | Path = "the model") -> Self:
         if (
             not isinstance(stored, dict)
             or stored.get("version") != FORMAT_VERSION

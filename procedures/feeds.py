@@ -29,6 +29,7 @@ class Feed(Protocol):
     count: int  # of inputs
     samples: int  # in each, with padding
     period_s: float
+    gain_change: float  # more than the test pulse's height changes by chance
     pulse_index: float  # the sample at which the test pulse arrives
 
     def test_pulse(self) -> Stimulus:
@@ -49,7 +50,7 @@ def loop_samples(bench: RadarBench, setting: ChipLayer, samples: int) -> int:
 class Playback:
     """Stored inputs, as (inputs, channels, samples), each channel scaled to fill the modulators' range."""
 
-    pulse_index = 0.0
+    pulse_index, gain_change = 0.0, 0.12
     _EDGE = 0.75  # of a sample's time; sharper edges ring, and softer ones blur
     _PULSE_HEIGHT = 0.6  # a gain measured here splits the error of the modulators' curvature
 
@@ -99,6 +100,8 @@ class Playback:
 
 class Antennas:
     """Live echoes of scenes, each a letter and its angle, in units of the reference reflector's echo."""
+
+    gain_change = 0.25  # the room's clutter adds to the reflector's echo with a new phase each time
 
     def __init__(
         self, bench: RadarBench, setting: ChipLayer, scenes: Sequence[tuple[str, float]], samples: int

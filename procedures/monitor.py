@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..drivers.errors import BadReading
 from ..lab import RadarBench
 from ..lab.config_benches import RadarConfig
 from ..physics.units import Array
@@ -24,7 +25,14 @@ def read_lines(bench: RadarBench) -> dict[str, Array]:
     channels_nm, gap_nm = np.array(bench.config.channels_nm), bench.config.spacing_nm / 2
     spectrum = bench.sweep(channels_nm[0] - _LINE_BAND_NM, channels_nm[-1] + gap_nm + _LINE_BAND_NM)
     dark_mw = spectrum.band_power_mw(channels_nm + gap_nm, _LINE_BAND_NM)
-    return {"power_mw": spectrum.band_power_mw(channels_nm, _LINE_BAND_NM) - dark_mw, "dark_mw": dark_mw}
+    power_mw = spectrum.band_power_mw(channels_nm, _LINE_BAND_NM) - dark_mw
+    # The floor may be an offset or noise about zero. Rings leak, so beside a bright line even a parked one shows.
+    floor_mw = max(np.abs(dark_mw).min(), np.median(np.abs(spectrum.power_mw)) * _LINE_BAND_NM / spectrum.resolution_nm)
+    if power_mw.max() < 5 * floor_mw:
+        raise BadReading(f"{bench.config.osa} shows no laser; check the lasers and the monitor fibre")
+    if power_mw.max() > 1000 * floor_mw and power_mw.min() < floor_mw:
+        raise BadReading(f"{bench.config.osa} shows no laser at {channels_nm[power_mw.argmin()]:g} nm")
+    return {"power_mw": power_mw, "dark_mw": dark_mw}
 
 
 def survey_axis_nm(config: RadarConfig) -> Array:

@@ -59,7 +59,12 @@ def recognise_targets(run: Run, bench: RadarBench, curves: RingCurves, per_targe
     echoes = simulate_echoes(bench.config, labels, angles_deg)
     train, test = split(labels.size, _PRETRAINING_SHARE)
     network = RadarNetwork(echoes.shape[2], len(TARGETS), run.rng)
-    network.fit(network.whole, echoes[train], labels[train], _PRETRAINING_EPOCHS, run.advance)
+
+    def pretrain() -> list[Array]:
+        network.fit(network.whole, echoes[train], labels[train], _PRETRAINING_EPOCHS, run.advance)
+        return network.parameters()
+
+    network.load(run.step("pretraining", pretrain))  # a step, since another processor would round differently
     pretraining = float(np.mean(predict(network.whole, echoes[test]) == labels[test]))
     stack = network.stack()
 
@@ -89,6 +94,7 @@ def recognise_targets(run: Run, bench: RadarBench, curves: RingCurves, per_targe
             "validation_scenes": test.size,
             "passes": done.passes,
             "captures": done.captures,
+            "check_readings": done.check_readings,
             "replayed_nrmse": nrmse(features, replayed),
         },
         {

@@ -30,6 +30,12 @@ class RadarNetwork:
     def stack(self) -> ConvStack:
         return ConvStack.from_torch(self.extractor)
 
+    def parameters(self) -> list[Array]:
+        return [parameter.numpy(force=True) for parameter in self.whole.parameters()]
+
+    def load(self, parameters: list[Array]) -> None:
+        self.whole.load_state_dict(dict(zip(self.whole.state_dict(), map(torch.tensor, parameters), strict=True)))
+
     def classifier_arrays(self) -> dict[str, tuple[tuple[str, ...], Array]]:
         hidden_weight, hidden_bias, output_weight, output_bias = (
             parameter.numpy(force=True) for parameter in self.classifier.parameters()

@@ -15,6 +15,7 @@ _LEVELS, _LEAST_FOUND = 11, 6  # of a heater's survey
 _ROOM_NM = 0.6  # a ring must be heated this far at least, since it cannot be cooled
 _ROOM_PER_COLD_BANK_NM = 0.4  # and further, while banks that will warm it are still cold
 _PLACED_NM, _TRIES, _ROUNDS = 0.015, 12, 8
+_DRIFT_NM, _DRIFT_LEVEL = 0.015, 0.2  # well above an OSA's repeatability, and a connector's
 _DISTURBED_WIDTHS = 0.2  # a bank that the others have shifted further than this is placed again
 
 
@@ -40,6 +41,7 @@ class OffsetSearch:
         self._drive_v2, self._width_nm, self._peak, self._unheated_nm = np.zeros((4, banks, rings))
         self._tuning = np.zeros((banks, rings, rings))  # nm of each resonance per V² of each heater in its bank
         self._unheated_mw, self._placed_mw = np.zeros((2, banks, self._axis_nm.size), np.float32)
+        self._cold_volts = np.zeros((banks, banks, rings))
         self._others_v2 = np.zeros(banks)  # the other banks' total drive when each was last placed
         self._settings = 0
 
@@ -69,6 +71,7 @@ class OffsetSearch:
         chip, rings = self._config.chip, self._channels_nm.size
         nominal = chip.nm_per_mw * 1e3 / self._bench.evs.load_ohms
         levels_v2 = np.linspace(0, min(1.1 * chip.fsr_nm / nominal, 0.999 * self._bench.evs.max_volts**2), _LEVELS)
+        self._cold_volts[bank] = np.sqrt(self._drive_v2)  # with the banks before it already placed
         self._unheated_mw[bank], unheated = self._sweep(bank, np.zeros(rings))
         self._width_nm[bank] = np.median(unheated.width_nm)
         starts_nm = self._channels_nm.mean() + np.arange(-chip.fsr_nm - 0.3, 0.3, 0.02)
@@ -161,15 +164,38 @@ class OffsetSearch:
         self._peak[bank] = heights / heights.min()
         return off_nm[0]
 
-    def _sweep(self, bank: int, bank_v2: Array) -> tuple[Array, Peaks]:
-        volts = np.sqrt(self._drive_v2)
-        volts[bank] = np.sqrt(bank_v2)
+    def check_drift(self, bank: int) -> None:
+        """On a resume, compare the unheated resonances. Name the bank in view: moving the fibre changes levels."""
 
+        def complaint() -> str:
+            spectra_mw = self._unheated_mw[bank], self._step(bank, self._cold_volts[bank])
+            then, now = (find_resonances(self._axis_nm, power_mw) for power_mw in spectra_mw)
+            if not now.wavelength_nm.size:
+                return f"bank {bank} shows no resonances"
+            shift_nm = np.median(now.wavelength_nm[now.nearest(then.wavelength_nm)] - then.wavelength_nm)
+            if abs(shift_nm) > _DRIFT_NM * self._run.check_tolerance:
+                return f"the resonances of bank {bank} have moved by {1e3 * shift_nm:+.0f} pm"
+            change = spectra_mw[1].sum() / spectra_mw[0].sum() - 1
+            return f"the light from bank {bank} has changed by {change:+.0%}" * bool(
+                abs(change) > _DRIFT_LEVEL * self._run.check_tolerance
+            )
+
+        self._run.check_drift(complaint)
+
+    def _step(self, bank: int, volts: Array) -> Array:
         def measure() -> Array:
             view(bank, self._bench, volts, broadband=True)
             return read_spectrum(self._bench)
 
-        power_mw = self._run.step("spectrum", measure, bank=bank, volts=volts)
+        return self._run.step("spectrum", measure, bank=bank, volts=volts)
+
+    def _sweep(self, bank: int, bank_v2: Array) -> tuple[Array, Peaks]:
+        volts = np.sqrt(self._drive_v2)
+        volts[bank] = np.sqrt(bank_v2)
+
+        if self._unheated_mw[bank].any():
+            self.check_drift(bank)
+        power_mw = self._step(bank, volts)
         self._settings += 1
         peaks = find_resonances(self._axis_nm, power_mw)
         if not 0 < peaks.wavelength_nm.size <= 6 * self._channels_nm.size:

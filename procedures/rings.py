@@ -6,14 +6,23 @@ from ..calibration.curves import RingCurves, falling_flank
 from ..calibration.errors import CalibrationError
 from ..lab import RadarBench, Result, Run
 from ..physics.units import Array
+from .guard import CHECK
 from .monitor import read_lines, survey_axis_nm, view
 from .ring_offsets import REST_WIDTHS, OffsetSearch
 
 _FLANK_POINTS, _TAIL_POINTS = 31, 6
+_LEAST_RESTING = 0.2  # of its peak; a resting ring passes about 0.45
 
 
 def measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
-    offsets = OffsetSearch(run, bench).search()
+    """Every step bears on the whole, so readings that do not add up are all withdrawn."""
+    with run.provisional(CalibrationError, whole=True):
+        return _measure_curves(run, bench)
+
+
+def _measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
+    search = OffsetSearch(run, bench)
+    offsets = search.search()
     shape = banks, rings = bench.config.shape
 
     # Each curve runs from just before the peak to the parking place, while all other rings rest.
@@ -26,19 +35,22 @@ def measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
     rest_volts = np.sqrt(offsets.rest_v2)
     dark_mw: list[Array] = []
 
-    def read(bank: int, moved: tuple[int, ...], to_volts: float) -> Array:
-        setting = rest_volts.copy()
-        setting[moved] = to_volts
-
+    def lines(name: str, bank: int, setting: Array) -> dict[str, Array]:
         def measure() -> dict[str, Array]:
             view(bank, bench, setting)
             return read_lines(bench)
 
-        reading = run.step("lines", measure, bank=bank, volts=setting)
+        search.check_drift(bank)
+        return run.step(name, measure, bank=bank, volts=setting)
+
+    def read(bank: int, moved: tuple[int, ...], to_volts: float) -> Array:
+        setting = rest_volts.copy()
+        setting[moved] = to_volts
+        reading = lines("lines", bank, setting)
         dark_mw.append(reading["dark_mw"])
         return reading["power_mw"]
 
-    run.stage("Measuring curves", volts.size + banks * (banks * rings + 1))
+    run.stage("Measuring curves", volts.size + banks * (banks * rings + 2))
     power_mw, parking_v2 = np.zeros(volts.shape), np.zeros(shape * 2)
     for bank in range(banks):
         for ring in range(rings):
@@ -55,6 +67,12 @@ def measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
             parking_v2[bank, ring] = np.reshape(apparent_v2, shape) - resting_v2
             parking_v2[bank, ring, bank, ring] = 0
 
+    # A heater that has opened since its curve was taken has spoilt the curves after it.
+    for bank in reversed(range(banks)):
+        resting = lines(CHECK, bank, rest_volts)["power_mw"] / power_mw[bank].max(axis=-1)
+        for ring in np.flatnonzero(resting < _LEAST_RESTING).tolist():
+            raise CalibrationError(f"bank {bank}, ring {ring} has left its channel; is its heater open?")
+
     # The lasers are unequal, so the broadband peaks give each curve its height.
     full_scale_mw = power_mw.max(axis=-1) / offsets.peak
     channels_nm = np.array(bench.config.channels_nm)
@@ -65,6 +83,7 @@ def measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
         {
             "method": "curves",
             "settings": offsets.settings + len(dark_mw),
+            "check_readings": banks,
             "offset_volts": curves.offset_volts.round(4).tolist(),
             "zero_transmission": curves.zero.round(4).tolist(),
             "dark_mw": float(np.mean(dark_mw)),

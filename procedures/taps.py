@@ -3,16 +3,21 @@
 import numpy as np
 
 from ..calibration import CalibrationError, RingCurves
+from ..drivers.data import Trace
+from ..drivers.errors import BadReading
 from ..lab import RadarBench, Run
 from ..lab.config_benches import ChipLayer
 from ..physics.signals import sample
 from ..physics.units import Array
 from .feeds import QUIET_S, Feed, Stimulus
+from .guard import CHECK, Change, Guard
 
 _TRIM_ROOM_PS = 80.0  # of a line's travel, kept free for its path's error
 _GRID_S = 25e-12
 _LONGEST_PATH_S = 2e-6  # from the trigger to the detectors: 400 m of fibre
 _PULSE_AVERAGES = 256  # at least; an error here is in every result of the layer
+_WEAKEST = 0.1  # of the strongest gain
+_CHECK_EVERY = 640
 
 
 class Taps:
@@ -34,24 +39,26 @@ class Taps:
     def alignment_captures(self) -> int:
         return 2 * (self.shape[0] * self.shape[1] + 1)
 
-    def align(self, feed: Feed, usual_weight: float) -> None:
+    def align(self, feed: Feed, usual_weight: float) -> Guard[tuple[Array, Array]]:
         """Trim the delay lines against the first tap, then measure `gains`, in volts at weight 1.
 
         Crosstalk makes a ring's gain depend on the others, so they are held at `usual_weight` meanwhile.
+        Gives a guard that measures both again.
         """
         self._feed, self._usual_weight = feed, usual_weight
-        late_s, _ = self._time_pulse()
+        late_s, _ = self._time_pulse("test pulse")
         trimmed_ps = self.positions_ps - (late_s - late_s[0]) * 1e12
         least_ps, most_ps = 0.1 - trimmed_ps.min(), (self._travel_ps - trimmed_ps).min() - 0.1
         if least_ps > most_ps:
             late_ps = ", ".join(f"{late:.0f}" for late in (late_s - late_s[0]) * 1e12)
             raise CalibrationError(f"the taps are late by {late_ps} ps, too much for their lines; check fixed_delay_ps")
         self.positions_ps = trimmed_ps + np.clip(0, least_ps, most_ps)
-        late_s, self.gains = self._time_pulse()
+        late_s, self.gains = self._time_pulse("test pulse")
         if np.abs(late_s - late_s[0]).max() > self.spacing_s / 8:
             tap = np.abs(late_s - late_s[0]).argmax()
             raise CalibrationError(f"tap {tap} did not follow {self._bench.config.banks[tap].delay_line}")
         self._origin_s = float(late_s.mean()) - self._feed.pulse_index * self.spacing_s
+        return Guard(self._run, lambda: self._time_pulse(CHECK), self._compare, (late_s, self.gains), _CHECK_EVERY)
 
     def read(self, stimulus: Stimulus, weights: Array, indices: Array, **labels: int) -> Array:
         """Volts above the quiet level, at the moments when these input samples leave the first tap."""
@@ -61,14 +68,28 @@ class Taps:
         volts = self._capture("pass", stimulus, weights, self._origin_s + time_s, 1, labels)
         return np.asarray(volts[quiet_s.size : -1] - volts[: quiet_s.size].mean())
 
-    def _time_pulse(self) -> tuple[Array, Array]:
+    def _compare(self, before: tuple[Array, Array], now: tuple[Array, Array]) -> Change:
+        moved_s = np.abs((now[0] - now[0][0]) - (before[0] - before[0][0]))  # a reflector is never put back exactly
+        moved = f"tap {moved_s.argmax()} has moved by {1e12 * moved_s.max():.0f} ps against the first"
+        change = now[1] / before[1] - 1
+        tap, channel = np.unravel_index(np.abs(change).argmax(), change.shape)
+        changed = f"the gain of bank {tap} on input {channel} has changed by {change[tap, channel]:+.0%}"
+        return max(
+            (moved_s.max() / (self.spacing_s / 8), moved),
+            (
+                np.abs(change).max() / self._feed.gain_change,
+                f"{changed}; check the heaters, lasers and chip temperature",
+            ),
+        )
+
+    def _time_pulse(self, name: str) -> tuple[Array, Array]:
         """When the test pulse comes through each tap, less that tap's intended delay, and how high."""
         pulse, period_s = self._feed.test_pulse(), self._feed.period_s
         margin = round(2 * self.spacing_s / _GRID_S)
         time_s = np.arange(round(min(period_s, _LONGEST_PATH_S) / _GRID_S) + 2 * margin) * _GRID_S
 
         def trace(weights: Array) -> Array:
-            return self._capture("test pulse", pulse, weights, time_s, _PULSE_AVERAGES, {})
+            return self._capture(name, pulse, weights, time_s, _PULSE_AVERAGES, {})
 
         usual = trace(np.full(self.shape, self._usual_weight))
         late_s, gains = np.zeros((2, *self.shape))
@@ -78,15 +99,14 @@ class Taps:
             volts = (trace(weights) - usual) / (1 - self._usual_weight)
             volts -= np.median(volts)
             top = margin + int(volts[margin:-margin].argmax())
-            if volts[top] < 12 * np.median(np.abs(volts)):
-                raise CalibrationError(
-                    f"no test pulse comes through bank {tap} on input {channel}; "
-                    "check the lasers and cables. The ring may also have drifted, or be too narrow for curves"
-                )
+            if volts[top] <= 12 * np.median(np.abs(volts)):
+                raise _no_pulse(tap, channel)
             near = np.arange(top - margin // 2, top + margin // 2 + 1)
             centre = np.average(near, weights=np.maximum(volts[near] - 0.3 * volts[top], 0))
             late_s[tap, channel] = centre * _GRID_S - tap * self.spacing_s
             gains[tap, channel] = sample(volts, np.array([centre]))[0] * pulse.scales[channel]
+        for tap, channel in np.argwhere(gains < _WEAKEST * gains.max()):  # only its warmth on another ring shows
+            raise _no_pulse(tap, channel)
         late_s = late_s[0, 0] + (late_s - late_s[0, 0] + period_s / 2) % period_s - period_s / 2
         return late_s.mean(axis=1), gains
 
@@ -95,18 +115,39 @@ class Taps:
     ) -> Array:
         bench, volts = self._bench, self._volts(weights)
 
-        def measure() -> Array:
+        def take(heat: Array, shots: int) -> Trace:
             bench.light("lasers")
             bench.delay(self.positions_ps.tolist())
             stimulus.present()
-            bench.heat(volts)
-            trace = bench.capture((float(time_s[0]), float(time_s[-1])), averages)
+            bench.heat(heat)
+            return bench.capture((float(time_s[0]), float(time_s[-1])), shots)
+
+        def measure() -> Array:
+            trace = take(volts, averages)
+            if stimulus.scales.any() and _is_flat(trace):  # low weights can give that too, so open every ring
+                if _is_flat(take(self._volts(np.ones(self.shape)), _PULSE_AVERAGES)):
+                    raise BadReading("no test pulse or input reaches the scope; check the lasers and cables")
+                trace = take(volts, averages)
             return sample(trace.volts, (time_s - trace.start_s) / trace.step_s).astype(np.float32)
 
-        self.captures += 1
+        self.captures += name != CHECK
         return self._run.step(name, measure, volts=volts, **labels).astype(float)
 
     def _volts(self, weights: Array) -> Array:
         by_ring = np.zeros(self._curves.shape)
         by_ring[:, self._bench.config.driven] = weights
         return self._curves.to_volts(by_ring, self._parked, self._setting.sideband_ghz)
+
+
+def _no_pulse(tap: int, channel: int) -> CalibrationError:
+    return CalibrationError(
+        f"no test pulse comes through bank {tap} on input {channel}; check its heater, laser and cables. "
+        "The ring may also have drifted, or be too narrow for curves"
+    )
+
+
+def _is_flat(trace: Trace) -> bool:
+    """Noise differs from one sample to the next as much as it does overall, and a signal does not."""
+    volts = trace.volts - trace.volts[0]
+    volts -= volts.mean()
+    return bool(volts[1:] @ volts[:-1] <= 4.5 * (volts @ volts) / np.sqrt(volts.size))

@@ -10,10 +10,13 @@ from ..lab import FrequencyBench, Result, Run
 from ..lab.config_benches import FrequencyConfig
 from ..physics.units import Array
 from .datasets import TEST_PER_CLASS, Dataset
+from .guard import CHECK, Change, Guard, guarded
 from .pso import Swarm
 
 _PARTICLES, _BATCH_PER_CLASS = 16, 4
 _WEIGHTS_RAD = (0.0, np.pi)
+_PROBES, _CHECK_EVERY = 8, 384
+_CHANGED = 0.22  # on the reference bench, repeats differ by 0.09 and new phases by 0.55
 
 
 def check_task(config: FrequencyConfig, data: Dataset, test_rows: int) -> None:
@@ -27,6 +30,32 @@ def check_task(config: FrequencyConfig, data: Dataset, test_rows: int) -> None:
 
 
 def train_by_paper(run: Run, bench: FrequencyBench, data: Dataset, iterations: int, test_rows: int) -> Result:
+    with guarded(run):
+        return _train(run, bench, _guard_lock(run, bench), data, iterations, test_rows)
+
+
+def _guard_lock(run: Run, bench: FrequencyBench) -> Guard[Array]:
+    """An unlocked laser gives plausible readings, and new path phases when it locks again. Only a repeat shows that."""
+    settings = np.random.default_rng(0).uniform(0, 2 * np.pi, (_PROBES, *bench.shape))
+
+    def probe() -> Array:
+        powers_mw = np.array([run.step(CHECK, partial(bench.read, phases), phases_rad=phases) for phases in settings])
+        amplitudes = np.sqrt(np.abs(powers_mw))  # powers would let the brightest reading's noise rule
+        return np.asarray(amplitudes / np.linalg.norm(amplitudes))
+
+    def compare(before: Array, now: Array) -> Change:
+        change = float(np.linalg.norm(now - before))
+        return change / _CHANGED, f"repeated readings differ by {change:.0%}; the laser is unlocked, or has locked anew"
+
+    run.stage("Reference readings", _PROBES)
+    guard = Guard(run, probe, compare, probe(), _CHECK_EVERY)
+    guard.readings += _PROBES
+    return guard
+
+
+def _train(
+    run: Run, bench: FrequencyBench, guard: Guard[Array], data: Dataset, iterations: int, test_rows: int
+) -> Result:
     classes, available, features = data.training.shape
     # Each feature's range over the training rows becomes 0 to 2π.
     low, high = data.training.min(axis=(0, 1)), data.training.max(axis=(0, 1))
@@ -36,6 +65,7 @@ def train_by_paper(run: Run, bench: FrequencyBench, data: Dataset, iterations: i
         """The first filter carries a row's features as well as its weights. The brightest class mode wins."""
         predicted = []
         for row, label in zip(rows, labels, strict=True):
+            guard.checkpoint()
             phases = weights.copy()
             phases[0] += (row - low) * scale
             predicted.append(run.step(name, partial(bench.read, phases), phases_rad=phases, label=label).argmax())
@@ -54,16 +84,18 @@ def train_by_paper(run: Run, bench: FrequencyBench, data: Dataset, iterations: i
     run.stage("Testing", test_rows)
     rows = data.test[:, : test_rows // classes].reshape(-1, features)
     labels = np.repeat(np.arange(classes), test_rows // classes)
-    began_s = bench.clock.now()
+    began_s = run.bench_s
     predicted = classify("test", swarm.best, rows, labels)
+    guard.checkpoint(closing=True)
     return Result(
         {
             "method": "paper",
             "test_accuracy": float(np.mean(predicted == labels)),
             "linear_accuracy": float(np.mean(data.linear_predictions(rows) == labels)),
             "readings": readings,
+            "check_readings": guard.readings,
             "test_rows": test_rows,
-            "test_seconds": bench.clock.now() - began_s,
+            "test_seconds": run.bench_s - began_s,
             "weights": swarm.best.tolist(),
         },
         {

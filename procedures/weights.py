@@ -8,7 +8,13 @@ import numpy as np
 from ..calibration import CalibrationError, RingCurves, score_weights
 from ..lab import RadarBench, Result, Run
 from ..physics.units import Array
+from .guard import CHECK, Change, Guard, guarded
 from .monitor import read_lines, view
+
+_CHECK_EVERY = 100
+_REPLUGGED = 0.2  # how much a level may change when the fibre is moved
+_ENOUGH_TO_CORRELATE, _LEAST_SLOPE = 10, 0.1  # a good ring's is about 0.75
+_CHANGED = 0.06  # of the peak; a drift of 0.1 K does about that on a flank
 
 
 def apply_weights(
@@ -21,6 +27,8 @@ def apply_weights(
         return bench.clock.now()
 
     handed_over_s = run.step("weights", apply, volts=volts)
+    if run.resumed:  # a stored step heats nothing
+        apply()
     by_ring = ("bank", "ring")
     return Result(
         {"volts": volts.round(4).tolist(), "parked": int(parked.sum()), "sideband_ghz": sideband_ghz},
@@ -45,14 +53,38 @@ def check_random_weights(run: Run, bench: RadarBench, curves: RingCurves, vector
         view(bank, bench, setting)
         return {"handed_over_s": bench.clock.now()} | read_lines(bench)
 
-    run.stage("Verifying weights", banks * vectors)
-    observed, handed_over_s = np.zeros(weights.shape), np.zeros((vectors, banks))
-    for bank, vector in np.ndindex(banks, vectors):
-        reading = run.step("lines", partial(measure, bank, volts[vector]), bank=bank, volts=volts[vector])
-        observed[vector, bank] = reading["power_mw"] / curves.full_scale_mw[bank]
-        handed_over_s[vector, bank] = reading["handed_over_s"]
-        if observed[vector, bank].max() < 0.01:
-            raise CalibrationError(f"bank {bank} is dark; check the lasers and the monitor fibre")
+    def read(name: str, bank: int, vector: int) -> tuple[Array, float]:
+        reading = run.step(name, partial(measure, bank, volts[vector]), bank=bank, volts=volts[vector])
+        return reading["power_mw"] / curves.full_scale_mw[bank], reading["handed_over_s"]
+
+    def read_bank(bank: int) -> int:
+        """Its first vector is read again now and then. Gives how often."""
+
+        def compare(before: Array, now: Array) -> Change:
+            ring = np.abs(now - before).argmax()
+            text = f"bank {bank}, ring {ring} passes {now[ring]:.2f} where it passed {before[ring]:.2f}"
+            return abs(now - before)[ring] / _CHANGED, f"{text}; check the heaters and the chip's temperature"
+
+        observed[0, bank], handed_over_s[0, bank] = read("lines", bank, 0)
+        guard = Guard(run, lambda: read(CHECK, bank, 0)[0], compare, observed[0, bank], _CHECK_EVERY)
+        for vector in range(1, vectors):
+            guard.checkpoint()
+            observed[vector, bank], handed_over_s[vector, bank] = read("lines", bank, vector)
+        guard.checkpoint(closing=True)
+        return guard.readings
+
+    run.stage("Verifying weights", banks * (vectors + vectors // _CHECK_EVERY))
+    observed, handed_over_s, checks = np.zeros(weights.shape), np.zeros((vectors, banks)), 0
+    with run.provisional(CalibrationError, whole=True):  # an open heater cools every bank, from a moment unknown
+        for bank in range(banks):
+            with guarded(run):
+                checks += read_bank(bank)
+            _require_following(bank, weights[:, bank], observed[:, bank])
+        for bank in reversed(range(banks - 1)):  # one may have opened while the fibre was being moved
+            first, again = observed[0, bank], read(CHECK, bank, 0)[0]
+            for ring in np.flatnonzero(np.abs(again - first) > (_REPLUGGED * first + _CHANGED) * run.check_tolerance):
+                raise CalibrationError(f"bank {bank}, ring {ring} has left its weight; is a heater open?")
+            checks += 1
 
     score = score_weights(curves.commanded(weights), observed, curves.zero, curves.span)
     by_ring = ("vector", "bank", "ring")
@@ -63,6 +95,7 @@ def check_random_weights(run: Run, bench: RadarBench, curves: RingCurves, vector
             "span": float(curves.span.min()),
             "vectors": vectors,
             "settings": banks * vectors,
+            "check_readings": checks,
         },
         {
             "commanded": (by_ring, weights),
@@ -70,3 +103,12 @@ def check_random_weights(run: Run, bench: RadarBench, curves: RingCurves, vector
             "handed_over_s": (("vector", "bank"), handed_over_s),
         },
     )
+
+
+def _require_following(bank: int, weights: Array, observed: Array) -> None:
+    if len(weights) >= _ENOUGH_TO_CORRELATE:
+        for ring, (asked, seen) in enumerate(zip(weights.T, observed.T, strict=True)):
+            if np.polyfit(asked, seen, 1)[0] < _LEAST_SLOPE:
+                raise CalibrationError(
+                    f"bank {bank}, ring {ring} does not follow its weight; an open heater, or an old calibration?"
+                )

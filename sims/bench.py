@@ -4,14 +4,16 @@ import json
 from typing import Any
 
 from .clocks import ScaledClock
+from .faults import Faults
 from .frequency_bench import FrequencyPhysics
 from .instruments.evs import EvsTwin
-from .ports import StreamTwin, Surroundings, WebTwin
+from .ports import StreamTwin, Surroundings, Twin, WebTwin
 from .radar_bench import RadarPhysics
+from .settings import Fault
 
 
 class TwinBench(WebTwin):
-    """As a `WebTwin`, it is the control address: POST JSON to /clock, /operate or /true_weights."""
+    """As a `WebTwin`, it is the control address: POST JSON to /clock, /operate, /inject, /repair or /true_weights."""
 
     TICK_S = 1.0
 
@@ -22,23 +24,19 @@ class TwinBench(WebTwin):
         twins: dict[str, StreamTwin | WebTwin],
     ) -> None:
         self.surroundings, self.physics, self.twins = surroundings, physics, twins
+        self.faults = Faults(surroundings, physics, twins)
 
-    def tick(self) -> None:
+    def tick(self, elapsed_s: float = TICK_S) -> None:
         """Call this every `TICK_S` of the host's time, for firmware that watches the host."""
         for twin in self.twins.values():
             if isinstance(twin, EvsTwin):
-                twin.tick(self.TICK_S)
+                twin.tick(elapsed_s)
 
-    def state(self) -> dict[str, Any]:
-        twins = {name: twin.state() for name, twin in self.twins.items()}
-        return {"time_s": self.surroundings.clock.now(), "physics": self.physics.state(), "twins": twins}
+    def parts(self) -> dict[str, Twin]:
+        """All that has a state, in the order in which to restore it."""
+        return {"physics": self.physics} | {f"twin {name}": twin for name, twin in self.twins.items()}
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self.physics.restore(state["physics"])
-        for name, twin in self.twins.items():
-            twin.restore(state["twins"][name])
-
-    def request(self, method: str, path: str, body: bytes = b"") -> tuple[int, bytes]:
+    def respond(self, method: str, path: str, body: bytes) -> tuple[int, bytes]:
         try:
             return 200, json.dumps(self._control(path, json.loads(body))).encode()
         except (ValueError, LookupError, TypeError) as error:
@@ -48,6 +46,12 @@ class TwinBench(WebTwin):
         clock = self.surroundings.clock
         if path == "/clock":
             return {"time_s": clock.now(), "speed": clock.speed if isinstance(clock, ScaledClock) else None}
+        if path == "/inject":
+            self.faults.add(Fault(**request))
+            return {}
+        if path == "/repair":
+            self.faults.repair()
+            return {}
         if path == "/operate":
             clock.sleep(self.surroundings.latencies.operator_s)
             self.physics.operate(request["action"], request["values"])

@@ -53,17 +53,24 @@ class Chip:
         np.fill_diagonal(crosstalk, 1)
         self._nm_per_mw = crosstalk * efficiency.ravel()
 
-        self._drift_k = RandomWalk(noise.stream("drift"), settings.drift_k_in_an_hour)
+        self._drift_k = RandomWalk(noise.stream("drift"), settings.drift_k_in_an_hour * noise.on)
         self._heating = Timeline((np.zeros(shape), np.zeros(shape)), _HISTORY)  # the shift's start and goal
+        self._volts = np.zeros(shape)
+        self.connected = np.ones(shape, bool)  # call `reheat` after changing this
+        self.warmer_k = 0.0
+
+    def reheat(self, time_s: float) -> None:
+        self.heat(time_s, self._volts)
 
     def heat(self, time_s: float, volts: Array) -> None:
-        power_mw = rings.heater_power_mw(volts, self._ohms, self._rise_per_mw)
+        self._volts = volts
+        power_mw = rings.heater_power_mw(volts * self.connected, self._ohms, self._rise_per_mw)
         goal_nm = (self._nm_per_mw @ power_mw.ravel()).reshape(power_mw.shape)
         self._heating.set(time_s, (self._heated_nm(time_s), goal_nm))
 
     def resonances_nm(self, time_s: float) -> Array:
         fast_k = self._noise.at("temperature", time_s).normal(0, self._settings.fast_temperature_k)
-        ambient_nm = self._settings.nm_per_k * (self._drift_k.at(time_s) + fast_k)
+        ambient_nm = self._settings.nm_per_k * (self._drift_k.at(time_s) + fast_k + self.warmer_k)
         return np.asarray(self._cold_nm + self._heated_nm(time_s) + ambient_nm)
 
     def transmission(self, time_s: float, wavelength_nm: Array, banks: slice = slice(None)) -> Array:
@@ -85,4 +92,6 @@ class Chip:
     def _heated_nm(self, time_s: float) -> Array:
         changed_s, (start_nm, goal_nm) = self._heating.since(time_s)
         left = np.exp(-max(time_s - changed_s, 0) / self._settings.settling_s)
+        if left < 1e-3 and not self._noise.on:  # so that a reading does not depend on the one before
+            return np.asarray(goal_nm)
         return np.asarray(goal_nm + left * (start_nm - goal_nm))

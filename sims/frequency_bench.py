@@ -48,12 +48,12 @@ class FrequencyPhysics(Twin):
         self._harmonic = 10 ** (settings.second_harmonic_dbc / 20) * np.exp(
             1j * noise.spread("harmonic", np.pi, layers)
         )
-        self._drift = RandomWalk(noise.stream("drift"), settings.drift_rad_in_an_hour, (layers, _CELLS))
+        self._drift = RandomWalk(noise.stream("drift"), settings.drift_rad_in_an_hour * noise.on, (layers, _CELLS))
         sigma = settings.filter_resolution_ghz / FWHM_PER_SIGMA
         blur = np.exp(-0.5 * (np.arange(-round(4 * sigma), round(4 * sigma) + 1) / sigma) ** 2)
         self._blur = blur / blur.sum()
         self._profiles: list[Timeline[Profile | None]] = [Timeline(None, 8) for _ in range(layers)]
-        self._locked, self._locks = False, 0
+        self._locked, self._locks, self._able, self.lit = False, 0, True, True
         self._relock()
         self.apply_awg({})
 
@@ -70,12 +70,15 @@ class FrequencyPhysics(Twin):
     def apply_profile(self, layer: int, time_s: float, profile: Profile) -> None:
         self._profiles[layer].set(time_s, profile)
 
+    def hold_lock(self, able: bool) -> None:
+        """Whether the laser is able to follow its reference."""
+        self._able = able
+        self._follow_reference()
+
     def apply_awg(self, outputs: dict[int, Signal]) -> None:
         ghz, volts = _tone(outputs.get(self._wiring.reference_channel))
-        was_locked, self._locked = self._locked, ghz == self._wiring.reference_ghz and abs(volts) > 0.02
-        if self._locked and not was_locked:
-            self._locks += 1
-            self._relock()
+        self._referenced = ghz == self._wiring.reference_ghz and abs(volts) > 0.02
+        self._follow_reference()
         self._mixers = []
         for channel, v_pi, harmonic in zip(self._wiring.drive_channels, self._v_pi, self._harmonic, strict=True):
             ghz, volts = _tone(outputs.get(channel))
@@ -92,8 +95,8 @@ class FrequencyPhysics(Twin):
 
         phases = self._path + self._drift.at(time_s) + rng.normal(0, settings.jitter_rad, self._path.shape)
         if not self._locked:
-            phases = rng.uniform(0, 2 * np.pi, phases.shape)
-        field = np.sqrt(_LASER_MW_PER_GHZ) * self._amplitude[cell]
+            phases = self._noise.stream("unlocked", round(abs(time_s) * 1e6)).uniform(0, 2 * np.pi, phases.shape)
+        field = np.sqrt(_LASER_MW_PER_GHZ * self.lit) * self._amplitude[cell]
         for profiles, phasors, (sidebands, step) in zip(self._profiles, np.exp(1j * phases), self._mixers, strict=True):
             field = modulators.mix(field * phasors[cell] * self._filter(profiles.at(time_s), grid_ghz), sidebands, step)
 
@@ -106,6 +109,12 @@ class FrequencyPhysics(Twin):
         density = np.interp(axis_ghz, grid_ghz, density)
         density += _LASER_MW_PER_GHZ * loss * from_db(-settings.snr_db) * rng.normal(1, 1, density.size)
         return np.asarray(density * resolution_ghz)
+
+    def _follow_reference(self) -> None:
+        was_locked, self._locked = self._locked, self._referenced and self._able
+        if self._locked and not was_locked:
+            self._locks += 1
+            self._relock()
 
     def _relock(self) -> None:
         shape = (len(self._profiles), _CELLS)

@@ -1,5 +1,6 @@
 """Randomness as a function of the seed and the time, so that the clock is all there is to save."""
 
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -9,15 +10,31 @@ from ..physics.units import Array
 _WALK_STEP_S = 10.0
 
 
+class _Means:
+    def normal(self, mean: float, rms: float, shape: Any = ()) -> Any:
+        return np.full(shape, float(mean))[()]
+
+    def uniform(self, low: float, high: float, shape: Any = ()) -> Any:
+        return self.normal((low + high) / 2, 0, shape)
+
+    def random(self, shape: Any = ()) -> Any:
+        return self.uniform(0, 1, shape)
+
+
+_MEANS: Any = _Means()
+
+
 class Noise:
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
+    """Unless it is `on`, all that varies in time takes its mean. A bench's fixed errors remain."""
+
+    def __init__(self, seed: int, on: bool = True) -> None:
+        self._seed, self.on = seed, on
 
     def stream(self, name: str, index: int = 0) -> np.random.Generator:
         return np.random.default_rng([self._seed, crc32(name.encode()), index])
 
     def at(self, name: str, time_s: float) -> np.random.Generator:
-        return self.stream(name, max(round(time_s * 1e6), 0))
+        return self.stream(name, max(round(time_s * 1e6), 0)) if self.on else _MEANS
 
     def spread(self, name: str, half_width: float, shape: int | tuple[int, ...]) -> Array:
         """Fixed errors, uniform within ±`half_width`."""

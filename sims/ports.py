@@ -9,6 +9,8 @@ from .clocks import TwinClock
 from .noise import Noise
 from .settings import Latencies
 
+AWG_BANDWIDTH_HZ = 25e9
+
 
 @dataclass(frozen=True)
 class Surroundings:
@@ -60,8 +62,13 @@ class Probes(Protocol):
 class Twin:
     """Twins keep what the real instrument would keep from one command to the next."""
 
+    revision: int | None = None  # if not None, `state` stays the same while this does
+
     def state(self) -> dict[str, Any]:
         return {}
+
+    def power_cycle(self) -> None:
+        """Come back as if just switched on."""
 
     def restore(self, state: dict[str, Any]) -> None:
         """The inverse of `state`."""
@@ -76,17 +83,41 @@ class Session:
         """Take bytes, and give those sent back."""
         raise NotImplementedError
 
+    def device_clear(self) -> None:
+        """On transports that have one."""
+
     def close(self) -> None:
         """The client has gone."""
 
 
+class Line:
+    """What lies between a twin and its clients. This one is perfect."""
+
+    def carry(self, open_session: Callable[[], Session]) -> Session:
+        return open_session()
+
+    def answer(self, respond: Callable[[], tuple[int, bytes]]) -> tuple[int, bytes]:
+        return respond()
+
+
 class StreamTwin(Twin):
     transports: tuple[str, ...] = ("serial",)  # the first is the default
+    line = Line()
 
-    def connect(self) -> Session:
+    def connect(self, framed: bool = False) -> Session:
+        """On a `framed` transport, each `feed` is a whole message."""
+        return self.line.carry(lambda: self.open_session(framed))
+
+    def open_session(self, framed: bool) -> Session:
         raise NotImplementedError
 
 
 class WebTwin(Twin):
+    line = Line()
+
     def request(self, method: str, path: str, body: bytes = b"") -> tuple[int, bytes]:
+        """Raises `TimeoutError` if no reply will come, and `ConnectionError` if the connection breaks."""
+        return self.line.answer(lambda: self.respond(method, path, body))
+
+    def respond(self, method: str, path: str, body: bytes) -> tuple[int, bytes]:
         raise NotImplementedError

@@ -1,7 +1,7 @@
 """The radar bench's physics: from the AWG, through the chip, to the scope and the OSA."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,10 @@ from ..physics import echoes, modulators, signals
 from ..physics.units import FWHM_PER_SIGMA, Array, from_db, sideband_nm
 from .awg_outputs import AwgOutputs, crossing
 from .chip import Chip, ChipDesign
-from .ports import Signal, Surroundings, Twin
+from .ports import AWG_BANDWIDTH_HZ, Signal, Surroundings, Twin
 from .scene import Scene
 from .settings import RadarTwinSettings
 
-_AWG_BANDWIDTH_HZ = 25e9
 _GRID_HZ = 60e9  # the slowest grid that holds the modulators' harmonics
 _ECHO_DRIVE_PER_V = 8.0  # from the AWG's peak volts to the modulator's phase, off the reference reflector
 _AMPLIFIER_LIMIT = 1.6  # the receivers compress towards this phase
@@ -53,6 +52,7 @@ class RadarPhysics(Twin):
         self.chip, self._scene = Chip(wiring.chip, settings, noise), Scene(settings, noise)
         banks, channels = wiring.heater_outputs.shape
         self._channel_power = 1 + noise.spread("lasers", settings.channel_power_spread, channels)
+        self._lit = np.ones(channels)
         self._bias = noise.spread("bias", settings.bias_spread_rad, channels)
         self._gain_v = settings.full_signal_v * (1 + noise.spread("detectors", settings.detector_spread, banks))
         self._dark_v = noise.spread("dark", settings.dark_spread_v, banks).sum()
@@ -93,13 +93,21 @@ class RadarPhysics(Twin):
             case "modulation", {"mode": "intensity" | "upper sideband" | "lower sideband" as mode}:
                 hands["modulation"] = mode
             case "monitor", {"bank": int(bank)} if 0 <= bank < len(self._gain_v):
-                hands |= {"monitor": bank, "moved_s": now}
+                if bank != hands["monitor"]:  # what is in place already is left alone
+                    hands |= {"monitor": bank, "moved_s": now}
             case "delay", {"bank": int(bank), "delay_ps": delay_ps} if 0 <= bank < len(self._gain_v):
                 hands["knobs_ps"][bank] = float(delay_ps)
             case "target", {"target": target, "angle_deg": angle} if target in (*echoes.LETTERS, "reflector"):
-                hands |= {"target": target, "angle_deg": float(angle), "placed_s": now}
+                if (target, angle) != (hands["target"], hands["angle_deg"]):
+                    hands |= {"target": target, "angle_deg": float(angle), "placed_s": now}
             case _:
                 raise ValueError(f"the radar bench has no action {action} with {values}")
+        self._modulated = None
+
+    def darken(self, channels: Collection[int]) -> None:
+        """These lasers are off, and the others on."""
+        self._lit[:] = 1
+        self._lit[list(channels)] = 0
         self._modulated = None
 
     def apply_volts(self, volts: Array) -> None:
@@ -127,7 +135,7 @@ class RadarPhysics(Twin):
             power_mw += _BROADBAND_MW_PER_NM * resolution_nm * passed * level
         if hands["light"] != "broadband":
             lines_nm = self.chip.channels_nm
-            lines_mw = _LASER_MW * self._channel_power * self.chip.transmission(time_s, lines_nm, bank)[0]
+            lines_mw = _LASER_MW * self._lit * self._channel_power * self.chip.transmission(time_s, lines_nm, bank)[0]
             lines_mw *= 1 + rng.normal(0, settings.level_noise, lines_nm.size)
             # A Gaussian whose equivalent width is the resolution.
             power_mw += lines_mw @ np.exp(-np.minimum(np.pi * ((true_nm - lines_nm[:, None]) / resolution_nm) ** 2, 50))
@@ -195,7 +203,7 @@ class RadarPhysics(Twin):
                 centre_ghz = np.average(frequency_hz, weights=energy) * 1e-9
                 side = 1 if hands["modulation"] == "upper sideband" else -1
                 wavelength_nm[channel] = sideband_nm(carriers_nm[channel], side * centre_ghz)
-        power *= self._channel_power[:, None] * (hands["light"] != "broadband")
+        power *= (self._lit * self._channel_power)[:, None] * (hands["light"] != "broadband")
         spectra = np.fft.rfft(power) * signals.low_pass(frequency_hz, settings.detector_bandwidth_ghz * 1e9)
         return _Modulated(spectra, frequency_hz, rate_hz, wavelength_nm)
 
@@ -207,7 +215,7 @@ class RadarPhysics(Twin):
             spectrum = np.zeros(frequency_hz.size, complex)
             if channel in self._awg.volts:
                 spectrum[: samples // 2] = np.fft.rfft(self._awg.volts[channel])[: samples // 2] * points / samples
-            return np.asarray(spectrum * signals.low_pass(frequency_hz, _AWG_BANDWIDTH_HZ))
+            return np.asarray(spectrum * signals.low_pass(frequency_hz, AWG_BANDWIDTH_HZ))
 
         drives = np.zeros((self.chip.channels_nm.size, frequency_hz.size), complex)
         if hands["wiring"] == "playback":

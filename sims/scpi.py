@@ -93,6 +93,12 @@ class ScpiTwin(StreamTwin):
     def reset(self) -> None:
         self.values = dict(self._defaults)
 
+    def power_cycle(self) -> None:
+        with self.lock:
+            self.reset()
+            self.clear_status()
+            self.after_message()
+
     def clear_status(self) -> None:
         self._errors.clear()
         self._event_status = 0
@@ -114,8 +120,8 @@ class ScpiTwin(StreamTwin):
     def next_error_text(self) -> str:
         return describe(self.next_error())
 
-    def connect(self) -> Session:
-        return ScpiSession(self)
+    def open_session(self, framed: bool) -> Session:
+        return ScpiSession(self, framed)
 
     def execute(self, message: list[Unit]) -> Iterator[bytes | None]:
         """Gives None whenever it has to wait, and then its reply."""

@@ -72,7 +72,10 @@ def take_message(buffer: bytearray, whole: bool = False) -> list[Unit] | None:
                 continue
             if not first <= position <= len(buffer):
                 return None
-            fields += [text] * bool(text) + [bytes(buffer[first:position])]
+            unseparated = text and (
+                fields or len(text.split()) > 1
+            )  # only a header may stand before it without a comma
+            fields += [text + "#" * bool(unseparated)] * bool(text) + [bytes(buffer[first:position])]
         elif text or (fields and b"," in (mark, buffer[start - 1 : start]) and start > ends_block):
             fields.append(text)
         ends_block = position if mark[:1] == b"#" else 0

@@ -3,9 +3,19 @@
 A `_spread` is the half width of a uniform draw, and a pair is the range of one.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 
 def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
@@ -102,7 +112,42 @@ class Latencies(Section):
     waveshaper_upload_s: NonNegativeFloat = 1.1
 
 
+LINK_FAULTS = ("late", "lost", "truncated", "garbled", "disconnect", "power_cycle")
+_NEEDS = dict.fromkeys((*LINK_FAULTS, "stuck"), ("instrument",)) | {
+    "open_heater": ("bank", "ring"),
+    "warm": ("kelvin",),
+}
+_TAKES = dict.fromkeys(LINK_FAULTS[:4], ("count",)) | {"dark_laser": ("channel",)}
+
+
+class Fault(Section):
+    """It begins `at_s` after the twins were opened, and lasts `for_s`."""
+
+    kind: Literal[
+        "late", "lost", "truncated", "garbled", "disconnect", "power_cycle",
+        "stuck", "open_heater", "warm", "dark_laser", "lost_lock",
+    ]  # fmt: skip
+    at_s: NonNegativeFloat = 0.0
+    for_s: NonNegativeFloat | None = None
+    instrument: str | None = None
+    count: PositiveInt | None = None  # of replies; with neither this nor `for_s`, one
+    bank: NonNegativeInt | None = None
+    ring: NonNegativeInt | None = None
+    channel: NonNegativeInt | None = None
+    kelvin: float | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        for key in ("instrument", "count", "bank", "ring", "channel", "kelvin"):
+            given, needed = getattr(self, key) is not None, key in _NEEDS.get(self.kind, ())
+            if given != needed and key not in _TAKES.get(self.kind, ()):
+                raise ValueError(f"{key} {'is needed' if needed else 'has no meaning'} for {self.kind}")
+        return self
+
+
 class Simulation(Section):
+    noise: bool = True
+    faults: tuple[Fault, ...] = ()
     radar: RadarTwinSettings = RadarTwinSettings()
     frequency: FrequencyTwinSettings = FrequencyTwinSettings()
     latencies: Latencies = Latencies()

@@ -84,6 +84,14 @@ def paper_stack(rng):
     return ConvStack([ConvLayer(rng.normal(size=(4, 2, 3)), stride=2), ConvLayer(rng.normal(size=(4, 4, 3)), stride=2)])
 
 
+JOBS = {
+    "calibrate": jobs.calibrate_rings,
+    "verify": lambda lab: jobs.verify_weights(lab, vectors=40),
+    "acquire": lambda lab: jobs.acquire(lab, paper_stack(rng := np.random.default_rng(1)), rng.random((3, 2, 47))),
+    "train": lambda lab: jobs.train(lab, iterations=3, test_rows=30),
+}
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(1)
@@ -120,9 +128,12 @@ class FastClock(ScaledClock):
 class Rig:
     """Both benches' twins in this process, for drivers and other clients to reach over any link."""
 
-    def __init__(self, config, clock, stack):
+    def __init__(self, config, clock, stack, control_port=None):
         self.clock, self._stack = clock, stack
-        self.benches = {kind: build_twins(config, kind, 0, clock) for kind in config.benches}
+        # The process id goes into the serial numbers, so that test runs side by side claim different instruments.
+        self.benches = {
+            kind: build_twins(config, kind, 0, clock, control_port or os.getpid()) for kind in config.benches
+        }
         self.radar = self.benches["radar"].physics
         self.twins = {name: twin for bench in self.benches.values() for name, twin in bench.twins.items()}
 

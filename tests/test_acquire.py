@@ -13,10 +13,9 @@ from lightloop.sims.radar_bench import RadarPhysics
 
 # No noise, drift or crosstalk, and modulators driven where they are straight. Gains and delays stay unknown.
 IDEAL = {
+    "simulation.noise": False,
     "simulation.radar": {"v_pi": 6, "q": [8000, 8000], "resistance_rise": [0, 0]}
-    | dict.fromkeys(["neighbour_crosstalk", "least_crosstalk", "detector_noise", "fast_temperature_k"], 0)
-    | dict.fromkeys(["drift_k_in_an_hour", "ripple_db", "level_noise", "jitter_ps", "bias_spread_rad"], 0),
-    "radar.capture.averages": 10_000,
+    | dict.fromkeys(["neighbour_crosstalk", "least_crosstalk", "ripple_db", "jitter_ps", "bias_spread_rad"], 0),
 }
 FAINT = {"radar.capture.range_v": [-0.01, 0.01]}  # a weakly driven sideband would span only a few of the scope's codes
 

@@ -101,12 +101,30 @@ def test_what_is_playing_is_not_sent_again_even_by_a_new_driver(rig, awg):
     assert awg.play({1: ramp(1280)})
     heard = rig.listen("radar_awg")
     assert not awg.play({1: ramp(1280)})
-    assert not heard
+    assert all(command[0].endswith("?") for command in heard)
     assert rig.open(M8195A, "radar_awg").play({1: ramp(1280, 0.2)})
     assert not {":ABOR", ":TRAC1:DATA"} & {command[0] for command in heard}
-    awg.write(":ABOR")
-    assert awg.play({1: ramp(1280)})
-    assert rig.twins["radar_awg"].outputs()
+    for interference in (b":ABOR\n", b":OUTP1 OFF\n", b"*RST\n"):
+        awg.play({1: ramp(1280)})
+        rig.twins["radar_awg"].connect().feed(interference)
+        assert awg.play({1: ramp(1280)})
+        assert rig.twins["radar_awg"].outputs()
+
+
+def test_segments_never_play_at_a_rate_that_something_else_has_set(rig, awg, outputs):
+    awg.load({1: ramp(1280)})
+    awg.set_number(":FREQ:RAST", 64e9)
+    with pytest.raises(InstrumentError, match="has been changed since segment 1"):
+        awg.start()
+    awg.load({1: ramp(1280)})
+    awg.start()
+    assert outputs()[1].rate_hz == awg.sample_rate_hz == 30e9
+
+
+def test_a_rehearsal_erases_nothing_on_any_channel(rig):
+    rig.twins["frequency_awg"].connect().feed(b":INST:DACM FOUR;:TRAC4:DEF 1,256\n")
+    awg = rig.open(M8194A, "frequency_awg")
+    assert (awg.rehearse({1: ramp(128)}), awg.segments(4)) == ("it holds waveforms from elsewhere", {1: 256})
 
 
 def test_an_external_clock_is_used_only_if_it_is_there(rig, awg):

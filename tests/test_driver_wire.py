@@ -29,7 +29,7 @@ class Script:
 
 
 class Web:
-    address = "http://wire"
+    address, shared = "http://wire", False
 
     def __init__(self, replies):
         self.replies, self.requests = replies, []
@@ -94,14 +94,14 @@ def test_mdl002_reads_replies_without_terminators_and_waits_for_arrival():
     script = Script(
         (b"_PSU_$", b"NO"),
         (b"_PSU_$", b"OK"),
-        (b"_REDABS_$", b"ABS:0.000PS"),
+        (b"_redabs_$", b"ABS:0.000PS"),
         (b"_IDN_$", b"NO"),
-        (b"_REDABS_$", b"ABS:0.000PS"),
-        (b"_REDABS_$", b"ABS:0.000PS"),
+        (b"_redabs_$", b"ABS:0.000PS"),
+        (b"_redabs_$", b"ABS:0.000PS"),
         (b"_SPD_6$", b"\r\nOK"),
         (b"_ABS_130.000$", b"OK"),
-        (b"_REDABS_$", b"ABS:64.2PS"),
-        (b"_REDABS_$", b"ABS:130.000PS"),
+        (b"_redabs_$", b"ABS:64.2PS"),
+        (b"_redabs_$", b"ABS:130.000PS"),
     )
     line = drivers.MDL002(script.link, clock=VirtualClock())
     line.move_to(130)
@@ -163,7 +163,7 @@ def test_waveshaper_raises_on_a_result_code_and_refuses_bad_bands_unsent():
 
 
 def test_waveanalyzer_waits_for_two_changes_of_a_valid_scan_id():
-    records = struct.pack("<ifffi", 193_289_786, 2.0, 1, 1, 0) + struct.pack("<ifffi", 193_414_489, 3.0, 1, 2, 0)
+    records = struct.pack("<ifffi", 193_289_786, 2 / 64, 0, 0, 0) + struct.pack("<ifffi", 193_414_489, 3 / 64, 0, 0, 0)
     web = Web(
         {
             "/wanl/info": [{"model": "1500S", "sno": "186", "version": "1.02", "vendo": "Finisar"}],
@@ -175,11 +175,13 @@ def test_waveanalyzer_waits_for_two_changes_of_a_valid_scan_id():
     spectrum = drivers.WaveAnalyzer(web, clock=VirtualClock()).sweep(1550, 1551)
     assert not web.replies["/wanl/scan/info"]
     assert spectrum.wavelength_nm == pytest.approx([1550, 1551])
-    assert list(spectrum.power_mw) == [3, 2]
+    assert list(spectrum.power_mw) == [3 / 64, 2 / 64]
 
 
 def test_waveanalyzer_refuses_a_repeated_sweep_in_an_average():
-    body = b'{"id": 2}'.ljust(1000, b"\0") + struct.pack("<5i5i", 193_289_786, -3000, 0, 0, 0, 193_414_489, 0, 0, 0, 0)
+    body = b'{"id": 2}'.ljust(1000, b"\0") + struct.pack(
+        "<5i5i", 193_289_786, -23000, 0, 0, 0, 193_414_489, -20000, 0, 0, 0
+    )
     web = Web(
         {
             "/wanl/info": [{"model": "1500S", "sno": "186", "version": "1.01", "vendo": "Finisar"}],
@@ -189,6 +191,6 @@ def test_waveanalyzer_refuses_a_repeated_sweep_in_an_average():
         }
     )
     osa = drivers.WaveAnalyzer(web, clock=VirtualClock())
-    assert osa.sweep(1550, 1551).power_mw == pytest.approx([1, 0.5], abs=0.002)  # old firmware has only mdBm
+    assert osa.sweep(1550, 1551).power_mw == pytest.approx([0.01, 0.005], rel=0.003)  # old firmware has only mdBm
     with pytest.raises(drivers.InstrumentError, match="not a fresh one"):
         osa.sweep(1550, 1551, averages=2)

@@ -1,5 +1,6 @@
 """The EVS driver through a pty: on the twin, on the firmware under MicroPython, and on a lab's own firmware."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -116,3 +117,13 @@ def test_a_labs_own_framing_gets_the_limits_the_ramp_and_the_safe_state(make_lab
         assert [codes[0] for codes in history] == [0, 5461, 10923, 16384, 10923, 5461, 0]
         with type(lab)(lab.path, sim=True).radar() as bench:  # a rehearsal uses the twin's own firmware
             bench.heat(np.ones((3, 4)))
+
+
+def test_a_forgotten_driver_gives_up_its_lease_and_its_port(rig):
+    port = rig.link("evs", "pty")
+    rig.clock.every(1, rig.benches["radar"].tick)
+    Evs(port, max_volts=9, clock=rig.clock).set_output(0, 2)
+    gc.collect()
+    rig.clock.sleep(12)
+    with Evs(port, max_volts=9, clock=rig.clock) as evs:
+        assert (evs.tripped(), evs.volts().any()) == (True, False)

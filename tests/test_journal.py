@@ -64,7 +64,7 @@ def test_a_failed_run_is_reported_with_its_cause_as_text(lab, tmp_path):
 
 def test_a_newer_format_is_refused(calibrated):
     with closing(sqlite3.connect(calibrated.runs.open().path)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     with pytest.raises(InputError, match="newer lightloop"):
         calibrated.runs.open()
 

@@ -27,7 +27,7 @@ class Altered(StreamTwin, Session):
     def __init__(self, twin, change=lambda reply: reply, left_over=b""):
         self.twin, self.change, self.left_over, self.transports = twin, change, left_over, twin.transports[:1]
 
-    def connect(self):
+    def open_session(self, framed):
         visit = Altered(self.twin, self.change, self.left_over)
         visit.session = self.twin.connect()
         return visit
@@ -161,12 +161,13 @@ def test_a_scope_left_waiting_for_a_trigger_is_freed(rig, transport):
         b"#41000" + np.random.default_rng(0).bytes(600),
         b"SEQ,004,16G,FRQ\n",
         b'-113,"Undefined header, or, so, on"\n',
-        b"Keysight Technologies, M8195A, SIM-0-d0b406, 4.0.0.0-2\n" * 2,
+        None,
     ],
     ids=["lines", "half a block", "like an identity", "an error", "its identity"],
 )
 @pytest.mark.parametrize("transport", ["direct", "socket"])
 def test_unread_output_is_skipped(rig, transport, left_over):
+    left_over = left_over or 2 * rig.twins["radar_awg"].connect().feed(b"*IDN?\n")
     awg = rig.open(drivers.M8195A, Altered(rig.twins["radar_awg"], left_over=left_over), transport)
     assert (awg.identity.model, awg.query(":INST:DACM?"), awg.set_number(":VOLT", 0.3)) == ("M8195A", "SING", 0.3)
 
@@ -284,7 +285,7 @@ def test_sockets_have_nagles_algorithm_off(rig):
         (drivers.Infiniium, "TCPIP::127.0.0.1::{}::SOCKET"),
         (drivers.Infiniium, "TCPIP::127.0.0.1::hislip0,{}::INSTR"),
         (drivers.AQ6370, "TCPIP::127.0.0.1,{}::inst0::INSTR"),
-        (drivers.M8194A, "not a resource {}"),
+        (drivers.M8194A, "TCPIP::not::a::resource::{}"),
         (drivers.MDL002, "socket://127.0.0.1:{}"),
         (drivers.MDL002, "COM{}"),
         (drivers.WaveShaper, "http://127.0.0.1:{}"),
@@ -328,6 +329,8 @@ def test_a_refused_or_clamped_setting_raises_at_that_call(rig, transport):
     awg, scope = rig.open(drivers.M8195A, "radar_awg", transport), rig.open(drivers.Infiniium, "scope", transport)
     with pytest.raises(drivers.InstrumentError, match="was refused: -222"):
         awg.write(":VOLT1 2;:VOLT2 3")
+    with pytest.raises(drivers.InstrumentError, match="was refused: -222"):
+        awg.query(":VOLT1 2;*OPC?")
     assert awg.set_number(":VOLT1", 1) == 1  # the second error is not blamed on this
     with pytest.raises(drivers.InstrumentError, match=r":CHAN1:RANG was set to 21.0526 but reads 8"):
         scope.configure(channel=1, range_v=(-10, 10), window_s=(0, 1e-7), trigger="AUX")

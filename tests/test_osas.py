@@ -75,3 +75,10 @@ def test_a_procedure_says_why_a_resolution_will_not_do_before_anything_moves(mak
     with pytest.raises(InputError, match=f"{osa}: a resolution of 0.1 nm will not do, since .*{reason}"):
         job(lab)
     assert (lab.runs.open().requests(), lab.runs.open().step_count()) == ([], 0)
+
+
+def test_a_band_outside_the_sweep_is_an_error_and_not_zero(make_rig):
+    spectrum = make_rig().open(AQ6370, "radar_osa").sweep(1550, 1551)
+    assert spectrum.band_power_mw([1550.8], 0.2) > 0
+    with pytest.raises(InputError, match=r"within the sweep, 1550\.00 to 1551\.00 nm"):
+        spectrum.band_power_mw([1550.8, 1550.95], 0.2)

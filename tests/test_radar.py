@@ -23,7 +23,7 @@ def test_retraining_fits_the_classifier_and_leaves_the_kernels(lab, rng):
 def test_each_scene_is_placed_once_and_then_replayed(calibrated):
     run = jobs.run_radar(calibrated, scenes=3)
     requests = [(request.action, next(iter(request.values.values()))) for request in run.requests()]
-    assert [value for action, value in requests if action == "target"] == ["reflector", *"IIIMMMLLLCCC"]
+    assert [value for action, value in requests if action == "target"] == ["reflector", *"IIIMMMLLLCCC", "reflector"]
     assert [value for action, value in requests if action == "wiring"] == ["antennas", "playback"]
     assert run.arrays["confusion_after"].sum() == run.arrays["validation"].sum() == 4
     assert run.dataset()["measured_1"].shape == (12, 4, 11)

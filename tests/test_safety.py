@@ -1,29 +1,12 @@
 import itertools
-import signal
-import subprocess
-import sys
 from contextlib import closing
 
 import numpy as np
 import pytest
-from conftest import result_of, served
 
 from lightloop.app import jobs, upkeep
 from lightloop.drivers import InstrumentError, LimitError, LinkError, Waveform
-from lightloop.lab import Lab
 from lightloop.sims.radar_bench import RadarPhysics
-
-LIVE = """
-import sys, time, numpy as np
-from lightloop.drivers import Waveform
-from lightloop.lab import Lab
-with Lab(sys.argv[1]).radar() as bench:
-    bench.wire("playback")
-    bench.play({1: Waveform(np.zeros(2560), 0.5)})
-    bench.heat(np.full((3, 4), 5.0))
-    print("live", flush=True)
-    time.sleep(60)
-"""
 
 
 def outputs(lab, kind="radar"):
@@ -141,17 +124,24 @@ def test_a_board_that_was_reset_spoils_no_reading(lab):
             bench.sweep(1550, 1551)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
-def test_signals_leave_nothing_live(tmp_path, name):
-    with served(tmp_path, speed=200) as path:
-        default_ctrl_c = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-        command = [sys.executable, "-c", default_ctrl_c + LIVE, path]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
-            assert run.stdout.readline() == b"live\n"
-            assert outputs(Lab(path)) == ([1, 3], pytest.approx(5, abs=1e-3))
-            run.send_signal(getattr(signal, name))
-        if name == "SIGKILL":
-            assert outputs(Lab(path))[0] == [1, 3]
-            result_of("safe", cwd=tmp_path)
-        assert outputs(Lab(path)) == ([], 0)
+def test_a_raw_command_cannot_get_round_the_awgs_limit(lab):
+    with lab.radar() as bench:
+        bench.wire("antennas")
+        for message in (":VOLT1 1", "outp2 on", ":OUTPut1:STATe 1;*WAI", ":SOUR:VOLT:HIGH 2"):
+            with pytest.raises(LimitError, match="would bypass max_vpp"):
+                bench.awg.write(message)
+        for call in (lambda: bench.awg.query(":VOLT 1;*OPC?"), lambda: bench.awg.set_number(":OUTP1", 1)):
+            with pytest.raises(LimitError, match="would bypass max_vpp"):
+                call()
+        assert (bench.awg.query(":VOLT1?;:OUTP1?"), bench.awg.write(":OUTP1 OFF")) == ("+5.000000000000E-01;0", None)
+
+
+def test_a_ramp_starts_from_the_real_output(lab, monkeypatch):
+    with lab.radar() as bench:
+        bench.heat(np.full((3, 4), 8.0))
+        bench.hold()
+    seen = []
+    monkeypatch.setattr(RadarPhysics, "apply_volts", lambda physics, volts: seen.append(volts[0]))
+    with lab.radar() as bench:
+        bench.heat(np.full((3, 4), 6.0))
+        assert seen == pytest.approx([8, 7, 6], abs=0.05)

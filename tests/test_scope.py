@@ -135,3 +135,10 @@ def test_bad_settings_are_refused_before_anything_is_sent(rig, settings, message
     with pytest.raises(LimitError, match=message):
         scope.configure(**{"channel": 1} | VIEW | settings)
     assert not heard
+
+
+def test_a_sweep_mode_changed_at_the_front_panel_gives_no_untriggered_trace(rig, scope):
+    scope.configure(channel=1, **VIEW)
+    rig.twins["scope"].connect().feed(b":TRIG:SWE AUTO\n")
+    with pytest.raises(InstrumentError, match="no trigger"):
+        scope.capture(timeout_s=0.1)

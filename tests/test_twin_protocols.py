@@ -63,6 +63,7 @@ def test_scpi_takes_long_short_and_relative_headers(twins):
         (":TRAC1:DEF 1,1280;DATA 1,256,#11x", -222),
         (":TRAC1:DEF 1,1280;DATA 1,1024,1;DATA 1,512,1", -222),
         (":TRAC1:DEF 1,1280;NAME 1,bare", -104),
+        (":TRAC1:DEF 1,1280;DATA 1,0#11x", -104),
         (":TRAC1:DEL 1", -222),
         (":TRAC1:DEF 1,1280;:INIT:IMM;:TRAC1:DEL 1", -221),
         (":INIT:IMM;:INST:DACM FOUR", -221),

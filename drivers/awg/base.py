@@ -1,14 +1,15 @@
 """What both AWGs do alike: load segments, start them, and switch their outputs."""
 
 import math
+import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from ...physics.units import Array
 from ..clock import Clock
 from ..data import Waveform
-from ..errors import LimitError
+from ..errors import LightloopError, LimitError
 from ..instrument import exclusive
 from ..links import StreamLink
 from ..scpi import ScpiInstrument
@@ -18,6 +19,7 @@ CHANNELS = (1, 2, 3, 4)
 START_TIMEOUT_S = 90.0  # the maker allows this long after a change of rate
 _CHUNK = 512_000  # samples in a block, as in the maker's tool; a multiple of twice every granularity
 _OURS = "lightloop "
+_RAISES_OUTPUT = re.compile(r"VOLT[^;?]*(;|$)|OUTP[A-Z]*\d?(:STAT[A-Z]*)?\s*(ON|1|$)(;|\s*$)", re.IGNORECASE)
 
 _Levels = dict[int, tuple[float, float]]
 
@@ -31,6 +33,7 @@ class KeysightAwg(ScpiInstrument):
     ADJUSTABLE = (*ScpiInstrument.ADJUSTABLE, "max_vpp")
     AMPLITUDE_VPP: tuple[float, float]
     WINDOW_V: tuple[float, float]
+    OFF_GROUND_V = math.inf
     _live: tuple[str, _Levels] | None  # what `play` put on the outputs
 
     def __init__(
@@ -47,7 +50,8 @@ class KeysightAwg(ScpiInstrument):
         self._chosen: Layout | None = None
         self._applied: Layout | None = None
         self._loaded: dict[int, tuple[_Levels, bool]] = {}  # by segment: its levels, and whether it has sync
-        self._on = False
+        self._on, self._starts = False, 0
+        self._played: Segment | None = None  # what `restore` puts back
         super().__init__(link, name=name, clock=clock)
 
     @property
@@ -58,6 +62,11 @@ class KeysightAwg(ScpiInstrument):
     def playing(self) -> bool:
         """Whether this driver has turned outputs on since it last turned them off."""
         return self._on
+
+    @property
+    def starts(self) -> int:
+        """How often this driver has started it. Each start interrupts a laser's reference."""
+        return self._starts
 
     def fit_length(self, samples: int) -> int:
         """The shortest length that it accepts with at least this many samples."""
@@ -93,18 +102,7 @@ class KeysightAwg(ScpiInstrument):
         Waveforms that are already playing are not sent again: an upload stops every channel, and that
         unlocks a laser that follows one of them. Returns whether anything had to be done.
         """
-        segment = self._encode(waveforms, markers, sync, pad)
-        label = (_OURS + self._run_mode()[0] + segment.digest())[:32]
-        if self._live == (label, segment.levels):
-            return False
-        self.mute()
-        if not self._is_playing(segment, label):
-            self._replace_all(segment, label)
-            self._run(1)
-        self._applied, self._loaded = segment.layout, {1: (segment.levels, sync)}
-        self._switch_on(segment.levels)
-        self._live = (label, segment.levels)
-        return True
+        return self._play(self._encode(waveforms, markers, sync, pad))
 
     @exclusive
     def load(
@@ -125,7 +123,7 @@ class KeysightAwg(ScpiInstrument):
             if "SEQ" not in self.options():
                 raise self._refuse("it holds only segment 1, since it lacks the sequencer option, SEQ")
         self.stop()
-        if layout != self._applied or self.query(":INST:DACM?") != layout.mode:
+        if layout != self._applied or not self._is_in(layout):
             self._apply(layout)
         self.delete(segment)
         self._upload(encoded, segment)
@@ -140,6 +138,9 @@ class KeysightAwg(ScpiInstrument):
         levels, sync = self._loaded[segment]
         self._check_levels(levels, sync)
         self.stop()
+        if not (self._applied and self._is_in(self._applied) and segment in self.segments()):
+            self._applied, self._loaded = None, {}
+            raise self._fault(f"its mode, rate or memory has been changed since segment {segment} was loaded")
         self._run(segment)
         self._switch_on(levels)
 
@@ -155,24 +156,28 @@ class KeysightAwg(ScpiInstrument):
 
     @exclusive
     def rehearse(self, waveforms: Mapping[int, Waveform], *, sync: bool = False) -> str:
-        """Upload without starting, unless that would disturb anything. Returns the reason if it would."""
+        """Upload, start and stop with the outputs off. If that would disturb anything, return the reason instead."""
         segment = self._encode(waveforms, None, sync, None, limited=False)
         if on := self.outputs_on():
             return f"output {on[0]} is on"
-        if (held := self.segments()) and (list(held) != [1] or not self._label().startswith(_OURS)):
+        first, *others = (self.segments(n) for n in self._data_channels(self.query(":INST:DACM?")))
+        ours = list(first) == [1] and all(held == first for held in others) and self._label().startswith(_OURS)
+        if (first or any(others)) and not ours:
             return "it holds waveforms from elsewhere"
         self._replace_all(segment, _OURS + "check")
         if self.segments() != {1: segment.length}:
             raise self._fault(f"a segment of {segment.length} samples was sent, and it holds {self.segments()}")
+        self._run(1)
+        self._set_levels(segment.levels)
+        self._check_running()
+        self._write(":ABOR")
         return ""
 
     @exclusive
     def mute(self) -> None:
         """Turn the signal outputs off."""
-        self._forget()
-        self._on = False
-        if signals := [channel for channel in CHANNELS if channel not in self.references]:
-            self._write(";".join(f":OUTP{channel} OFF" for channel in signals))
+        self._played = None
+        self._mute()
 
     @exclusive
     def stop(self) -> None:
@@ -183,8 +188,28 @@ class KeysightAwg(ScpiInstrument):
     def make_safe(self) -> None:
         self.mute()
 
+    @exclusive
+    def hold(self) -> None:
+        """Keep the outputs on after this program has gone, unless its `with` block ends in an error."""
+        self._held = True
+
+    @exclusive
+    def confirm(self) -> None:
+        if self._on:
+            self._check_running()
+
+    @exclusive
+    def restore(self) -> None:
+        super().restore()
+        if self._played:
+            self._check_levels(self._played.levels, self._played.sync)
+            self._play(self._played)
+
     @abstractmethod
     def _default_layout(self, markers: bool) -> Layout: ...
+
+    @abstractmethod
+    def _data_channels(self, mode: str) -> tuple[int, ...]: ...
 
     def _run_mode(self) -> str:
         return "continuous"
@@ -194,7 +219,7 @@ class KeysightAwg(ScpiInstrument):
 
     def _check_running(self) -> None:
         if self._run_mode() == "continuous" and not self._integer(":STAT:OPER:RUN:COND?"):
-            raise self._fault("it did not start")
+            raise self._fault("it is not running")
 
     def _forget(self) -> None:
         self._live = None
@@ -245,18 +270,53 @@ class KeysightAwg(ScpiInstrument):
                 raise self._refuse(f"{level} is outside {least:g} to {most:g} Vpp")
             if not low <= offset_v - vpp / 2 <= offset_v + vpp / 2 <= high:
                 raise self._refuse(f"{level} leaves {low:g} to {high:g} V")
+            if abs(offset_v) - vpp / 2 > self.OFF_GROUND_V:
+                raise self._refuse(
+                    f"{level} is over {self.OFF_GROUND_V:g} V from ground, to which the load is terminated"
+                )
             exempt = channel in self.references or (sync and channel == MARKER_CHANNEL)
             if not (exempt or vpp + 2 * abs(offset_v) <= self.max_vpp):
                 raise self._refuse(f"{level} is over max_vpp, {self.max_vpp:g}")
 
+    def _play(self, segment: Segment) -> bool:
+        label = (_OURS + self._run_mode()[0] + segment.digest())[:32]
+        if self._live == (label, segment.levels) and self._still_on(segment.levels):
+            return False
+        self._mute()
+        if not self._is_playing(segment, label):
+            self._replace_all(segment, label)
+            self._run(1)
+        self._applied, self._loaded = segment.layout, {1: (segment.levels, segment.sync)}
+        self._switch_on(segment.levels)
+        self._live, self._played = (label, segment.levels), segment
+        return True
+
+    def _still_on(self, levels: _Levels) -> bool:
+        return bool(self._integer(":STAT:OPER:RUN:COND?")) and all(self._integer(f":OUTP{n}?") for n in levels)
+
+    def _mute(self) -> None:
+        self._forget()
+        self._on = False
+        if signals := [channel for channel in CHANNELS if channel not in self.references]:
+            self._write(";".join(f":OUTP{channel} OFF" for channel in signals))
+
+    def _vetted(self, message: str) -> str:
+        if self.max_vpp != math.inf and _RAISES_OUTPUT.search(message):
+            raise self._refuse(f"{message} would bypass max_vpp; set levels and outputs through play() or start()")
+        return super()._vetted(message)
+
     def _label(self) -> str:
         return self.query(":TRAC1:NAME? 1").strip('"')
+
+    def _is_in(self, layout: Layout) -> bool:
+        rate_hz = self.parse(":FREQ:RAST?", float)
+        return self.query(":INST:DACM?") == layout.mode and math.isclose(rate_hz, layout.dac_rate_hz)
 
     def _is_playing(self, segment: Segment, label: str) -> bool:
         return (
             bool(self._integer(":STAT:OPER:RUN:COND?"))
             and self.segments() == {1: segment.length}
-            and math.isclose(self.parse(":FREQ:RAST?", float), segment.layout.dac_rate_hz)
+            and self._is_in(segment.layout)
             and self._label() == label
         )
 
@@ -284,6 +344,7 @@ class KeysightAwg(ScpiInstrument):
         self.query("*OPC?", START_TIMEOUT_S)
 
     def _run(self, segment: int) -> None:
+        self._starts += 1
         self._select(segment)
         if self._applied and self._applied.markers:
             self._write(":TRAC1:MARK ON")
@@ -291,19 +352,24 @@ class KeysightAwg(ScpiInstrument):
         self._write(":INIT:IMM", timeout_s=START_TIMEOUT_S)
         self.query("*OPC?", START_TIMEOUT_S)
 
-    def _switch_on(self, levels: _Levels) -> None:
+    def _set_levels(self, levels: _Levels) -> None:
         for channel, (vpp, offset_v) in levels.items():
             self._set(f":VOLT{channel}:OFFS", 0, tolerance=1e-3)  # the old offset may not admit the new amplitude
             self._set(f":VOLT{channel}", vpp, tolerance=1e-3)
             if offset_v:
                 self._set(f":VOLT{channel}:OFFS", offset_v, tolerance=1e-3)
+
+    def _switch_on(self, levels: _Levels) -> None:
+        self._set_levels(levels)
+        self._going_live(lambda: self)  # with no watchdog, it has to outlive its last reference
         try:
             self._write(";".join(f":OUTP{channel} ON" for channel in levels))
             self._check_running()
             if off := [channel for channel in levels if not self._integer(f":OUTP{channel}?")]:
                 raise self._fault(f"output {off[0]} did not stay on; its protection may have tripped")
         except BaseException:
-            self.mute()
+            with suppress(LightloopError):  # the first error is the one to tell, and the shutdown tries again
+                self._mute()
             raise
         self._on = True
 

@@ -22,6 +22,7 @@ class M8194A(KeysightAwg):
     MODELS = ("M8194A",)
     AMPLITUDE_VPP = (0.075, 0.8)
     WINDOW_V = (-1.0, 2.5)
+    OFF_GROUND_V = 0.4
 
     @exclusive
     def configure(self, *, mode: str = "four", sample_rate_hz: float = _DEFAULT_RATE_HZ) -> None:
@@ -38,6 +39,9 @@ class M8194A(KeysightAwg):
         if source == "EXT" and frequency_hz:
             self._set(":ROSC:EXT:FREQ", frequency_hz)
         self._set_reference_source(source)
+
+    def _data_channels(self, mode: str) -> tuple[int, ...]:
+        return next((data for word, data, _ in _MODES.values() if word == mode), (1,))
 
     def _default_layout(self, markers: bool) -> Layout:
         return self._plan("dual_marker" if markers else "four", _DEFAULT_RATE_HZ)

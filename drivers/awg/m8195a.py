@@ -75,8 +75,14 @@ class M8195A(KeysightAwg):
             self._set(":ROSC:FREQ", frequency_hz)
         self._set_reference_source(source)
 
+    def _data_channels(self, mode: str) -> tuple[int, ...]:
+        return next((data for word, data, _ in _MODES.values() if word == mode), (1,))
+
     def _default_layout(self, markers: bool) -> Layout:
         return self._plan("dual_marker", "extended", None)
+
+    def _is_in(self, layout: Layout) -> bool:
+        return super()._is_in(layout) and layout.settings.endswith(self.query(":INST:MEM:EXT:RDIV?"))
 
     def _run_mode(self) -> str:
         return self._running

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from ..errors import LinkError, LinkTimeout
 from .stream import StreamLink
 
 
@@ -14,6 +15,8 @@ class Session(Protocol):
 
 
 class DirectLink(StreamLink):
+    shared = False
+
     def __init__(self, connect: Callable[[], Session], address: str = "sim") -> None:
         super().__init__(address)
         self._new_session = connect
@@ -39,11 +42,18 @@ class DirectLink(StreamLink):
 
 
 class DirectHttp:
+    shared = False
+
     def __init__(self, answer: Callable[[str, str, bytes], tuple[int, bytes]], address: str = "sim") -> None:
         self.address, self._answer = address, answer
 
     def request(self, method: str, path: str, body: bytes = b"", timeout_s: float = 20.0) -> tuple[int, bytes]:
-        return self._answer(method, path, body)
+        try:
+            return self._answer(method, path, body)
+        except TimeoutError:
+            raise LinkTimeout(f"no answer within {timeout_s:g} s") from None
+        except ConnectionError as error:
+            raise LinkError(str(error)) from error
 
     def close(self) -> None:
         pass

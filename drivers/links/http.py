@@ -8,6 +8,8 @@ _CONNECT_TIMEOUT_S = 3.0
 
 
 class HttpLink(Protocol):
+    shared: bool  # whether other processes can reach the same instrument
+
     @property
     def address(self) -> str: ...
 
@@ -18,6 +20,8 @@ class HttpLink(Protocol):
 
 
 class NetworkHttp:
+    shared = True
+
     def __init__(self, address: str) -> None:
         import urllib3
 

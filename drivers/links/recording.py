@@ -84,7 +84,7 @@ def _noting_faults(note: _Note) -> Iterator[None]:
 class _RecordedStream(StreamLink):
     def __init__(self, link: StreamLink, note: _Note) -> None:
         super().__init__(link.address)
-        self._link, self._note, self.framed = link, note, link.framed
+        self._link, self._note, self.framed, self.shared = link, note, link.framed, link.shared
 
     def when_idle(self, action: Callable[[], None]) -> None:
         def marked() -> None:
@@ -128,7 +128,7 @@ class _RecordedStream(StreamLink):
 
 class _RecordedHttp:
     def __init__(self, link: HttpLink, note: _Note) -> None:
-        self.address, self._link, self._note = link.address, link, note
+        self.address, self.shared, self._link, self._note = link.address, link.shared, link, note
 
     def request(self, method: str, path: str, body: bytes = b"", timeout_s: float = 20.0) -> tuple[int, bytes]:
         self._note("sent", request=f"{method} {path}", **pack(body))

@@ -125,6 +125,8 @@ def _describe(event: _Event, at: int) -> str:
 
 
 class _ReplayedStream(StreamLink):
+    shared = False
+
     def __init__(self, address: str, tape: _Tape, framed: bool) -> None:
         super().__init__(address)
         self._tape, self.framed = tape, framed
@@ -154,6 +156,8 @@ class _ReplayedStream(StreamLink):
 
 
 class _ReplayedHttp:
+    shared = False
+
     def __init__(self, address: str, tape: _Tape) -> None:
         self.address, self._tape = address, tape
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 import serial
 
+from ..claims import is_overriding
 from .stream import WAIT_S, StreamLink
 from .tcp import SocketLink
 
@@ -66,7 +67,8 @@ class SerialLink(StreamLink):
 
     def _open(self) -> serial.SerialBase:
         try:
-            port = serial.serial_for_url(self.address, self._baud, timeout=WAIT_S, exclusive=True, do_not_open=True)
+            port = serial.serial_for_url(self.address, self._baud, timeout=WAIT_S, do_not_open=True)
+            port.exclusive = None if is_overriding() else True  # a frozen holder reads nothing
             if "://" not in self.address:  # RFC 2217 has no write timeout
                 port.write_timeout = _WRITE_TIMEOUT_S
             port.dtr = False  # asserting it reboots some boards

@@ -17,6 +17,7 @@ class StreamLink(ABC):
     """A stream that connects on first use. Reads and writes belong inside `exchange`."""
 
     framed = False  # whether it marks the end of each message and has a device clear, as VISA's transports do
+    shared = True  # whether other processes can reach the same instrument
 
     def __init__(self, address: str) -> None:
         self.address = address

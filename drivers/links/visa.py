@@ -2,10 +2,12 @@
 
 import math
 import re
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any
 
+from ..errors import InputError
 from .stream import StreamLink
 from .tcp import SocketLink
 
@@ -17,6 +19,12 @@ _CHUNK_BYTES = 1 << 17  # pyvisa-py's VXI-11 reads time out early if they are mu
 def visa_link(address: str, library: str = "@py") -> StreamLink:
     if match := _SOCKET.fullmatch(address):
         return SocketLink(address, match[1], int(match[2]))
+    if library == "@py" and not re.match(
+        r"(TCPIP|GPIB|USB|ASRL|VICP).*::", address, re.IGNORECASE
+    ):  # others have aliases
+        raise InputError(
+            f"{address} is not a VISA resource, such as TCPIP0::{'host' if ':' in address else address}::hislip0::INSTR"
+        )
     return VisaLink(address, library)
 
 
@@ -52,7 +60,8 @@ class VisaLink(StreamLink):
 
         with _as_os_errors():
             manager = pyvisa.ResourceManager(self._library)
-            self._resource = manager.open_resource(self.address, open_timeout=_OPEN_MS, chunk_size=_CHUNK_BYTES)
+            with redirect_stdout(sys.stderr):  # pyvisa-py prints a HiSLIP server's preferences
+                self._resource = manager.open_resource(self.address, open_timeout=_OPEN_MS, chunk_size=_CHUNK_BYTES)
             try:
                 self._resource.timeout = self._timeout_ms = _OPEN_MS
                 self._resource.clear()  # frees a blocked parser, and drops unread output

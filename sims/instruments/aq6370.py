@@ -120,8 +120,8 @@ class AQ6370Twin(ScpiTwin):
         super().clear_status()
         self._read_finished()
 
-    def connect(self) -> Session:
-        return self.doorway.admit()
+    def open_session(self, framed: bool) -> Session:
+        return super().open_session(framed) if framed else self.doorway.admit()
 
     def run(self, header: str, arguments: list[Argument]) -> object:
         self._catch_up()

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ...physics.signals import low_pass
 from ...physics.units import Array
-from ..ports import Signal, Surroundings
+from ..ports import AWG_BANDWIDTH_HZ, Signal, Surroundings
 from ..scpi import ScpiTwin
 from ..scpi_syntax import Argument, ScpiError, block, choice, flag, integer, number, one_of, quoted, within
 
@@ -29,6 +30,7 @@ class AwgTwin(ScpiTwin):
     MODES: ClassVar[dict[str, tuple[tuple[int, ...], tuple[int, ...]]]]  # the data and marker channels
     MODE_WORDS: tuple[str, ...] = ("SINGle", "DUAL", "FOUR", "MARKer", "DCMarker")
     REFERENCES: tuple[str, ...] = ("INTernal", "EXTernal")
+    revision: int = 0
     external_clock_hz: float | None = None  # what is plugged into the reference input
 
     def __init__(self, surroundings: Surroundings, drive: Callable[[dict[int, Signal]], None]) -> None:
@@ -47,6 +49,7 @@ class AwgTwin(ScpiTwin):
         self.on(":STATus:OPERation:RUN:CONDition?", self._running_bits)
         self.on(":STATus:QUEStionable:VOLTage:CONDition?", lambda: 0)
         self.on(":STATus:QUEStionable:FREQuency:CONDition?", lambda: int(not self._sees(self.values["clock"])))
+        self.on(":CHARacteris#[:VALue]?", lambda _, *conditions: self._response())
         self._level_commands()
         self._segment_commands()
 
@@ -75,6 +78,7 @@ class AwgTwin(ScpiTwin):
 
     def reset(self) -> None:
         super().reset()
+        self.revision += 1
         self.values["running"] = 0
         self.memory: dict[int, dict[int, Segment]] = {n: {} for n in range(1, 5)}
         self._changed = True
@@ -91,6 +95,10 @@ class AwgTwin(ScpiTwin):
         if layout:
             self.memory = {n: {} for n in self.memory}
         self._changed = True
+
+    def run(self, header: str, arguments: list[Argument]) -> object:
+        self.revision += not header.endswith("?") or "NEW" in header
+        return super().run(header, arguments)
 
     def after_message(self) -> None:
         if self._changed:
@@ -141,6 +149,11 @@ class AwgTwin(ScpiTwin):
             offset_v, peak_v = values[f"offset{n}"], values[f"vpp{n}"] / 2
             signals[n] = Signal(offset_v + peak_v * shape, self.rate_hz(source), once, offset_v + peak_v * idle)
         return signals
+
+    def _response(self) -> str:
+        hz = np.linspace(0, self.values["rate"] / 2, 101)
+        triples = np.column_stack([hz, low_pass(hz, AWG_BANDWIDTH_HZ), 0 * hz])
+        return ",".join(f"{value:.6E}" for value in triples.ravel())
 
     def _playing(self, channel: int) -> Segment | None:
         return self.memory[channel].get(self.values["selected"] if channel in self.extended() else 1)

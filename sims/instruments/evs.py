@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,11 @@ class EvsTwin(StreamTwin, Session):
         self._inl_codes = noise.spread("dac inl", settings.dac_inl_lsb, (2, outputs))
         self._buses = [Dac8564Bus() for _ in range(0, outputs, 16)]
         self._codes = np.zeros(outputs, int)
-        self._lock = threading.Lock()
-        self._board = Board(self._shift, [bus.sync for bus in self._buses], outputs, surroundings.serial)
+        self._lock = threading.RLock()
+        self._new_board = partial(Board, self._shift, [bus.sync for bus in self._buses], outputs, surroundings.serial)
+        self._board = self._new_board()
 
-    def connect(self) -> Session:
+    def open_session(self, framed: bool) -> Session:
         return self
 
     def feed(self, data: bytes) -> bytes:
@@ -55,6 +57,11 @@ class EvsTwin(StreamTwin, Session):
             self._board.tick(round(elapsed_s * 1e3))
             if self._board.codes is not codes:
                 self._follow_dacs()
+
+    def power_cycle(self) -> None:
+        with self._lock:
+            self._board = self._new_board()
+            self._follow_dacs()
 
     def state(self) -> dict[str, Any]:
         return {name: getattr(self._board, name) for name in ("codes", "limit", "lease_ms", "tripped")}

@@ -18,13 +18,13 @@ class MDL002Twin(StreamTwin, Session):
         self._around, self._travel_ps = surroundings, travel_ps
         self._from_ps = self._to_ps = self._left_s = 0.0
         self._speed, self._unit = 6, "PS"
-        self._pending = b""
+        self._pending, self._stuck = b"", False
 
     def position_ps(self) -> float:
         reach_ps = _SPEEDS_PS_PER_S[self._speed] * (self._around.clock.now() - self._left_s)
         return min(max(self._to_ps, self._from_ps - reach_ps), self._from_ps + reach_ps)
 
-    def connect(self) -> Session:
+    def open_session(self, framed: bool) -> Session:
         return self
 
     def feed(self, data: bytes) -> bytes:
@@ -34,6 +34,16 @@ class MDL002Twin(StreamTwin, Session):
         self._around.clock.sleep((len(data) + len(replies)) * _BYTE_S)
         return replies.encode()
 
+    def power_cycle(self) -> None:
+        self._speed, self._unit, self._pending = 6, "PS", b""
+        self._head_for(0.0)
+
+    def stick(self, stuck: bool) -> None:
+        """A stuck line takes commands, and stays where it is."""
+        if stuck:
+            self._head_for(self.position_ps())
+        self._stuck = stuck
+
     def state(self) -> dict[str, Any]:
         return {"position_ps": self._to_ps}
 
@@ -41,7 +51,8 @@ class MDL002Twin(StreamTwin, Session):
         self._from_ps = self._to_ps = state["position_ps"]
 
     def _head_for(self, target_ps: float) -> None:
-        self._from_ps, self._to_ps, self._left_s = self.position_ps(), target_ps, self._around.clock.now()
+        if not self._stuck:
+            self._from_ps, self._to_ps, self._left_s = self.position_ps(), target_ps, self._around.clock.now()
 
     def _answer(self, frame: str) -> str:
         scale = 1 if self._unit == "PS" else _PS_PER_MM

@@ -32,7 +32,7 @@ class WaveAnalyzerTwin(WebTwin):
         self._lock = threading.Lock()
         self._scan(*_BAND_MHZ, self._tags[0], full=True)
 
-    def request(self, method: str, path: str, body: bytes = b"") -> tuple[int, bytes]:
+    def respond(self, method: str, path: str, body: bytes) -> tuple[int, bytes]:
         self._around.clock.sleep(self._around.latencies.message_s)
         if method != "GET":
             return 405, b""
@@ -44,6 +44,10 @@ class WaveAnalyzerTwin(WebTwin):
         if reply is None:
             return 404, b""
         return 200, reply if isinstance(reply, bytes) else json.dumps(reply).encode()
+
+    def power_cycle(self) -> None:
+        with self._lock:
+            self._scan(*_BAND_MHZ, self._tags[0], full=True)
 
     def _describe(self, path: str) -> object:
         serial = self._around.serial

@@ -35,7 +35,7 @@ class WaveShaperTwin(WebTwin):
         self._around, self._port, self._shape = surroundings, port, shape
         self._rows = np.zeros((_STOP_GHZ - _START_GHZ, 3))  # attenuation, phase, port
 
-    def request(self, method: str, path: str, body: bytes = b"") -> tuple[int, bytes]:
+    def respond(self, method: str, path: str, body: bytes) -> tuple[int, bytes]:
         clock, latencies = self._around.clock, self._around.latencies
         clock.sleep(latencies.message_s)
         path = path.partition("?")[0]
@@ -59,11 +59,17 @@ class WaveShaperTwin(WebTwin):
             return 404, b""
         return 200, json.dumps(reply).encode()
 
+    def power_cycle(self) -> None:
+        self._rows[:] = 0
+        self._shape(self._around.clock.now(), self._profile())
+
     def state(self) -> dict[str, Any]:
-        return {"rows": self._rows}
+        (routed,) = np.nonzero(self._rows[:, 2])
+        return {"routed": routed, "rows": self._rows[routed]}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._rows = state["rows"]
+        self._rows[:] = 0
+        self._rows[state["routed"]] = state["rows"]
         self._shape(self._around.clock.now() - 1, self._profile())
 
     def _load(self, body: bytes) -> None:

@@ -4,7 +4,8 @@ import itertools
 import struct
 from dataclasses import dataclass
 
-from ..scpi import ScpiSession, ScpiTwin
+from ..ports import Session
+from ..scpi import ScpiTwin
 from ..scpi_syntax import MAX_MESSAGE_BYTES
 from .raw import Handler
 
@@ -26,7 +27,7 @@ _IDS = itertools.count(1)
 
 @dataclass
 class _Client:
-    session: ScpiSession
+    session: Session
     max_bytes: int = 1 << 20
     unread: bool = False  # a reply has gone out, and the client has not said that it read it
     clearing: bool = False
@@ -38,7 +39,7 @@ class HislipHandler(Handler[ScpiTwin]):
     def handle(self) -> None:
         kind, _, parameter, _ = self._read()
         if kind == INITIALIZE:
-            number, client = next(_IDS) % 0x10000, _Client(ScpiSession(self.twin, framed=True))
+            number, client = next(_IDS) % 0x10000, _Client(self.twin.connect(framed=True))
             self.server.sessions[number] = client
             try:
                 self._write(kind + 1, parameter=0x0100 << 16 | number)

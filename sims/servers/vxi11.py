@@ -3,7 +3,7 @@
 import struct
 import time
 
-from ..scpi import ScpiSession, ScpiTwin
+from ..scpi import ScpiTwin
 from ..scpi_syntax import MAX_MESSAGE_BYTES
 from .raw import POLL_S, Handler
 
@@ -21,7 +21,7 @@ def _words(*values: int) -> bytes:
 
 class Vxi11Handler(Handler[ScpiTwin]):
     def handle(self) -> None:
-        self._session = ScpiSession(self.twin, framed=True)
+        self._session = self.twin.connect(framed=True)
         self._input, self._output = bytearray(), bytearray()
         while len(self._input) <= MAX_MESSAGE_BYTES:
             call = self._record()

@@ -20,7 +20,11 @@ class WebHandler(BaseHTTPRequestHandler):
         if not length.isdecimal() or int(length) > _MAX_BODY_BYTES:
             self.send_error(413)
             return
-        status, body = self.twin.request(self.command, self.path, self.rfile.read(int(length)))
+        try:
+            status, body = self.twin.request(self.command, self.path, self.rfile.read(int(length)))
+        except TimeoutError:
+            self.rfile.read(1)  # silence, until the client gives up
+            raise ConnectionAbortedError from None
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
         if body.startswith(b"{") and body.endswith(b"}"):

@@ -40,10 +40,12 @@ class Acquirer:
         if self.state == "RUN":
             self.start("RUN")
 
-    def averages_reached(self) -> int:
+    def averages_reached(self, source: str) -> int:
         """Averaging carries on from what is on the display, until that is cleared."""
-        held = max((record.averages for record in self._records.values()), default=0)
-        return min(held + self._taken(), self._averages()) if self.state == "RUN" else held
+        channel = int(source[-1]) if source.startswith("CHAN") else 0
+        held = self._records[channel].averages if channel in self._records else 0
+        running = self.state == "RUN" and self._values.get(f"shown{channel}")
+        return min(held + self._taken(), self._averages()) if running else held
 
     def status(self) -> str:
         if self.state == "STOP":

@@ -53,7 +53,7 @@ class Readout:
         twin.on(":WAVeform:TYPE?", lambda: {1: "RAW", 2: "AVER", 6: "INT"}[int(str(self._preamble()[1]))])
         twin.on(":WAVeform:XUNits?", lambda: "SEC")
         twin.on(":WAVeform:YUNits?", lambda: "VOLT")
-        twin.on(":WAVeform:COUNt?", lambda: acquirer().averages_reached())
+        twin.on(":WAVeform:COUNt?", lambda: acquirer().averages_reached(twin.values["download"]))
         twin.on(":WAVeform:DATA?", self._data)
         twin.on(":WAVeform:SEGMented:COUNt?", self._segment_count)
         twin.on(":WAVeform:SEGMented:POINts?", lambda: self._record().codes.shape[1])

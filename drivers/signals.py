@@ -1,12 +1,15 @@
-"""Ctrl-C and termination, while a bench is open."""
+"""Ctrl-C and termination, while outputs may be live."""
 
+import math
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 # A closed terminal sends SIGHUP, and Ctrl-Break on Windows sends SIGBREAK.
 _TERMINATING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+_SAME_REQUEST_S = 1.0
 
 
 @contextmanager
@@ -23,13 +26,18 @@ def _handling(numbers: list[int], handler: Callable[[int, object], None]) -> Ite
             signal.signal(number, old)
 
 
-def _exit(number: int, frame: object) -> None:
-    raise SystemExit(128 + number)
-
-
 def orderly_termination() -> AbstractContextManager[None]:
-    """Turn termination into an exception, so that clean-up runs."""
-    return _handling(_TERMINATING, _exit)
+    """Turn termination into an exception, so that clean-up runs. A second signal cannot overtake the first."""
+    last = -math.inf
+
+    def stop(number: int, frame: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > _SAME_REQUEST_S:
+            last = time.monotonic()
+            raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+    ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler  # a program's own handler stays
+    return _handling([*_TERMINATING, *[signal.SIGINT] * ours], stop)
 
 
 def uninterrupted() -> AbstractContextManager[None]:
