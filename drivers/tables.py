@@ -9,7 +9,7 @@ import numpy as np
 from ..physics.units import Array
 from .errors import InputError
 
-MAX_TABLE_BYTES = 20_000_000
+MAX_TABLE_BYTES, MAX_LINES, MAX_CELLS = 20_000_000, 1_500_000, 4_000_000
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _MISSING = re.compile(r"|[-+]?(nan|inf)|n/?a|#\S+", re.IGNORECASE)  # also a spreadsheet's #DIV/0!
@@ -31,8 +31,12 @@ def read_table(path: Path, words: tuple[str, ...] = (), *, any_space: bool = Fal
     def is_label(cell: str) -> bool:
         return not is_value(cell) and not _MISSING.fullmatch(cell) and not _NUMBER_LIKE.match(cell)
 
-    def is_text(cells: list[str]) -> bool:
-        return all(is_label(cell) for cell in cells if cell)
+    def is_title(cells: list[str]) -> bool:
+        filled = [cell for cell in cells if cell]
+        if len(cells) == width:
+            return all(map(is_label, filled))
+        ends_like_data = len(cells) > width > 1 and all(map(is_value, cells[-width:]))
+        return is_label(filled[0]) and not ends_like_data
 
     rows = _split(path, any_space)
     last = [cells for _, cells in rows[-100:] if any(map(is_value, cells))][-2:]
@@ -41,11 +45,7 @@ def read_table(path: Path, words: tuple[str, ...] = (), *, any_space: bool = Fal
     width = len(last[0])
     labelled = {n for n, cells in enumerate(zip(*last, strict=False)) if all(map(is_label, cells))}
     # Titles and headers start with text; a row that starts like data is held to the rules for data.
-    first = next(
-        n
-        for n, (_, cells) in enumerate(rows)
-        if not is_text(cells if len(cells) == width else [cell for cell in cells if cell][:1])
-    )
+    first = next(n for n, (_, cells) in enumerate(rows) if not is_title(cells))
 
     for line, cells in rows[first:]:
         for column, cell in enumerate(cells):
@@ -55,15 +55,12 @@ def read_table(path: Path, words: tuple[str, ...] = (), *, any_space: bool = Fal
                 raise InputError(f"{path}, line {line}: {cell[:30]!r} is not {' or '.join(('a number', *words[:1]))}")
         if len(cells) != width:
             raise InputError(f"{path}, line {line}: it has {len(cells)} columns, and another row has {width}")
-    rows = [(line, [cell for n, cell in enumerate(cells) if n not in labelled]) for line, cells in rows]
+    if labelled:
+        rows = [(line, [cell for n, cell in enumerate(cells) if n not in labelled]) for line, cells in rows]
     body = rows[first:]
     _refuse_ambiguity(path, rows[first - 1] if first else (0, []), body)
-    table = np.array(
-        [
-            [np.nan if cell.lower() in words else float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
-            for _, cells in body
-        ]
-    )
+    values = (cell.lower().replace(",", ".").replace("−", "-") for _, cells in body for cell in cells)
+    table = np.fromiter((np.nan if value in words else float(value) for value in values), float).reshape(len(body), -1)
     return [line for line, _ in body], table
 
 
@@ -71,12 +68,17 @@ def _split(path: Path, any_space: bool) -> list[_Row]:
     """The rows that hold anything, without the empty columns around them."""
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES:,} bytes for a table")
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{path} is over the limit of {MAX_LINES:,} lines for a table")
+    lines = text.splitlines()
     lines = ["" if line.lstrip().startswith("# ") else line.strip(" ") for line in lines]
     last = next((line for line in reversed(lines) if re.search(r"(?i)\d|park", line)), "")
     if any_space and all(map(_NUMBER.fullmatch, last.split())):
         lines, last = ["\t".join(line.split()) for line in lines], "\t"
     separator = next((mark for mark in "\t;|, " if mark in last), "\t")  # one column is not split at all
+    if text.count(separator) > MAX_CELLS:
+        raise InputError(f"{path} is over the limit of {MAX_CELLS:,} cells for a table")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
@@ -87,7 +89,7 @@ def _split(path: Path, any_space: bool) -> list[_Row]:
             cells.pop()
     rows = [row for row in rows if row[1]]
     indent = min((next(n for n, cell in enumerate(cells) if cell) for _, cells in rows), default=0)
-    return [(line, cells[indent:]) for line, cells in rows]
+    return [(line, cells[indent:]) for line, cells in rows] if indent else rows
 
 
 def _refuse_ambiguity(path: Path, header: _Row, body: list[_Row]) -> None:

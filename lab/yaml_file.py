@@ -53,6 +53,9 @@ def read_yaml(path: Path) -> tuple[Any, dict[str, int]]:
         return build(root, "", 0), lines
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        for number, text in enumerate(path.read_bytes().splitlines()[:line], 1):
+            if "\xa0".encode() in text.partition(b"#")[0]:  # pasted from a web page, and invisible
+                raise InputError(f"{path}, line {number}: it has a no-break space; type a plain one") from None
         raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None

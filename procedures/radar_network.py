@@ -1,6 +1,7 @@
 """The first paper's network: two strided convolutions, then two fully connected layers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -10,6 +11,17 @@ from ..physics.units import Array
 from .conv_stack import ConvStack
 
 _BATCH, _LEARNING_RATE = 50, 3e-3
+
+
+@contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """Steps this small gain nothing from threads, which wait on each other ten times as long on a busy computer."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class RadarNetwork:
@@ -47,6 +59,7 @@ class RadarNetwork:
             "output_bias": (("predicted",), output_bias),
         }
 
+    @_on_one_thread()
     def fit(self, part: nn.Module, inputs: Array, labels: Array, epochs: int, after_epoch: Callable[[], None]) -> None:
         values = torch.tensor(inputs, dtype=torch.float32)
         targets = torch.eye(self._classes)[labels]

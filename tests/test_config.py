@@ -95,3 +95,9 @@ def test_a_lab_with_one_bench_says_which_is_missing(make_lab):
 def test_a_missing_file_points_to_init(tmp_path):
     with pytest.raises(InputError, match="lightloop init"):
         Lab(tmp_path / "lab.yaml")
+
+
+def test_a_no_break_space_is_named(lab):
+    lab.path.write_text(lab.path.read_text().replace("version: 1", "version:\xa01"), encoding="utf-8")
+    with pytest.raises(InputError, match="line 1: it has a no-break space"):
+        Lab(lab.path)

@@ -90,3 +90,9 @@ def test_a_ucf_takes_the_nearest_row_and_extends_its_edges(tmp_path):
     (tmp_path / "a.ucf").write_text("194.0 5 1")
     with pytest.raises(InputError, match="line 1: the first column must be an offset"):
         FilterProfile.read_ucf(tmp_path / "a.ucf", 194, 30)
+
+
+def test_a_first_row_with_a_stray_word_is_not_dropped_as_a_title(tmp_path):
+    (tmp_path / "a.wsp").write_text("about " + "".join("\t".join(row) + "\n" for row in ROWS))
+    with pytest.raises(InputError, match="line 1: 'about' is not a number"):
+        FilterProfile.read_wsp(tmp_path / "a.wsp")
