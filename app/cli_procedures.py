@@ -1,11 +1,14 @@
 """The commands that make a run. Heavy modules are imported inside them, so that --help is quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .terminal import Options, with_options
+
+if TYPE_CHECKING:
+    from ..lab import Lab, StoredRun
 
 commands = typer.Typer()
 calibrate = typer.Typer(help="Measure and store a calibration.", no_args_is_help=True)
@@ -111,4 +114,9 @@ def resume(
     """Continue a run that was stopped or killed, with its own seed and arguments."""
     from . import jobs
 
-    options.run(lambda lab, seed: jobs.resume(lab, run, accept_drift=accept_drift))
+    def job(lab: "Lab", seed: int) -> "StoredRun":
+        if (facts := lab.runs.open(run).facts)["status"] == "finished":
+            typer.echo(f"Run {facts['run']} ({facts['procedure']}) had finished already. This is its result.", err=True)
+        return jobs.resume(lab, run, accept_drift=accept_drift)
+
+    options.run(job)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from .terminal import DEFAULT_LAB, Json, LabFile, open_lab, show
-from .wording import duration, figures
+from .wording import duration, figures, happenings
 
 commands = typer.Typer()
 runs = typer.Typer(help="Stored runs.", no_args_is_help=True)
@@ -47,10 +47,9 @@ def show_stored(run: RunId = "last", lab: LabFile = DEFAULT_LAB, as_json: Json =
     stored = open_lab(lab).runs.open(run)
     facts = {key: value for key, value in stored.facts.items() if key != "summary"} | {"steps": stored.step_count()}
     brief = {key: facts[key] for key in ("procedure", "status", "error", "started", "seed", "steps") if key in facts}
-    events = [event for event in stored.events() if event.kind not in ("drift reading", "resumed with")]
+    events = stored.history()
     facts["events"] = [{key: getattr(event, key) for key in ("bench_s", "time", "kind", "text")} for event in events]
-    told = [(event.kind, f"at {duration(event.bench_s)}: {event.text}") for event in events]
-    show(facts | stored.summary, as_json, figures(brief | stored.summary) + told)
+    show(facts | stored.summary, as_json, figures(brief | stored.summary) + happenings(events))
 
 
 @commands.command()

@@ -91,7 +91,7 @@ def verify_weights(lab: Lab, *, vectors: int = 200, seed: int = 0) -> StoredRun:
     _require("vectors", vectors, 1, 2000)
     with _calibrated_run(lab, "weights verify", seed, vectors=vectors) as (run, bench, curves):
         if twin := bench.twin:
-            run.truth = lambda name, reading: twin.true_weights([reading["handed_over_s"]])[0]
+            run.truth = lambda name, read: twin.true_weights([read["handed_over_s"]])[0] if name == "lines" else None
         result = check_random_weights(run, bench, curves, vectors)
         if truths := _truths(run, "lines"):
             dims, weights = result.arrays["commanded"]

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..lab import StoredRun
 from ..lab.codec import write_whole
 from .plots import PLOTS
-from .wording import figures
+from .wording import figures, happenings
 
 _SIMULATED = '<p class="simulated"><b>Simulated.</b> These figures come from twins, not from hardware.</p>'
 
@@ -58,5 +58,7 @@ def _section(run: StoredRun) -> str:
     origin = [("started", facts["started"]), ("seed", str(facts["seed"])), ("software", software)]
     origin += [(name, " ".join(identity.values())) for name, identity in facts["instruments"].items()]
     parts.append(_table(figures(run.summary)))
+    if events := run.history():
+        parts.append(_table(happenings(events), ("Event", "Bench time, and what happened")))
     parts.append(f"<details><summary>How this run was made</summary>{_table(origin)}</details>")
     return "\n".join(parts)

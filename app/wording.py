@@ -1,6 +1,10 @@
 """Figures as people read them, on the terminal and in reports."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..lab.runs import Event
 
 
 def duration(seconds: float) -> str:
@@ -37,3 +41,7 @@ def verdict(name: str, entry: dict[str, Any]) -> tuple[str, str, str]:
     if not entry["ok"]:
         lines += [entry["error"], f"Remedy: {entry['remedy']}"]
     return name, "PASS" if entry["ok"] else "FAIL", "\n".join(lines)
+
+
+def happenings(events: Iterable["Event"]) -> list[tuple[str, str]]:
+    return [(event.kind, f"at {duration(event.bench_s)}: {event.text}") for event in events]

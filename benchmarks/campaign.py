@@ -6,6 +6,7 @@ The twins' noise is off, so each stored value can be compared with that of an un
 import argparse
 import multiprocessing
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -48,6 +49,7 @@ FAILURES = (
     "other results",
     "needless refusals",
 )
+FAILURES += ("stopped by a passing fault", "cause not named")
 _TOLERANCE = 0.01  # of a reading's largest value; a heater that is one DAC step off changes it by 0.3 %
 _LINKED = {
     False: ["radar_awg", "scope", "evs", "radar_osa", "delay_1", "delay_2"],
@@ -101,6 +103,22 @@ def draw_faults(rng, frequency, bench_s):
     return [menu[rng.integers(len(menu))] | {"at_s": float(rng.uniform(0, bench_s))} for menu in menus]
 
 
+def gives_new_phases(fault):
+    return fault["kind"] == "lost_lock" or (fault["kind"], fault.get("instrument")) == ("power_cycle", "frequency_awg")
+
+
+def is_lasting(fault):
+    return gives_new_phases(fault) or fault.get("for_s", 0 if "count" in fault else np.inf) > 1e6
+
+
+def cause(fault):
+    """What the error must mention."""
+    return (
+        fault.get("instrument")
+        or {"dark_laser": "laser|source", "open_heater": "heater", "lost_lock": "lock"}[fault["kind"]]
+    )
+
+
 @contextmanager
 def watching(seen):
     """Count the readings that are taken, and look at the twins' outputs as each bench is closed."""
@@ -124,11 +142,13 @@ def watching(seen):
 def numbers(value):
     if isinstance(value, dict):
         return numbers([item for key, item in value.items() if key != "handed_over_s"])
-    return np.concatenate([numbers(item) for item in value]) if isinstance(value, list) else np.ravel(value)
+    return np.concatenate([numbers(item) for item in value]) if isinstance(value, list) else np.ravel(value) * 1.0
 
 
 def wrong_values(run, unbroken, first=None):
-    steps = islice(zip(run.steps(), unbroken.steps(), strict=False), first)
+    steps = list(islice(zip(run.steps(), unbroken.steps(), strict=False), first))
+    while steps and steps[-1][0].name == "check":  # no result rests on these, and a fault may begin among them
+        steps.pop()
     pairs = [(numbers(a.value), numbers(b.value)) for a, b in steps if a.name != "weights"]  # that one is a time
     return sum(a.shape != b.shape or not np.abs(a - b).max() <= _TOLERANCE * np.abs(b).max() for a, b in pairs)
 
@@ -156,10 +176,7 @@ def with_faults(home, names, seed):
     name = choose(rng, names)
     unbroken = Lab(home / name / "lab.yaml").runs.open()
     faults = draw_faults(rng, name == "train", unbroken.summary["bench_seconds"])
-    # These give the circuit new phases, so what follows cannot equal the unbroken run.
-    relocks = any(
-        f["kind"] == "lost_lock" or (f["kind"], f.get("instrument")) == ("power_cycle", "frequency_awg") for f in faults
-    )
+    relocks = any(map(gives_new_phases, faults))  # then what follows cannot equal the unbroken run
     with tempfile.TemporaryDirectory(dir=home) as folder:
         lab, seen = open_lab(shutil.copytree(home / "start", Path(folder) / "lab"), faults), [0, False]
         error = ""
@@ -168,7 +185,11 @@ def with_faults(home, names, seed):
                 JOBS[name](lab)
         except LightloopError as stop:
             error = str(stop)
-            tally["stopped, with the cause named"] += 1
+            stopped = bool(lab.runs.ids()) and lab.runs.open().facts["status"] != "finished"
+            causes = [cause(fault) for fault in faults if is_lasting(fault) or not stopped]
+            tally["stopped"] += 1
+            tally["stopped by a passing fault"] += not causes
+            tally["cause not named"] += bool(causes) and not re.search("|".join(causes), error)
         unreachable = "may still be live" in error or (bool(error) and not lab.runs.ids())
         tally["unreachable at the stop, and said so"] += seen[1] and unreachable
         tally["outputs left live"] += seen[1] and not unreachable

@@ -38,5 +38,10 @@ class Calibrations:
             except (ValueError, LookupError, TypeError) as error:
                 raise CalibrationError(f"{path} is damaged ({error!r}); move it away, or calibrate again") from error
             key = differing[0]
-            reason = reason or f" (the newest has {key} = {stored['bench'][key]}, and this bench {fingerprint[key]})"
+            which = "it" if made_by else "the newest"
+            reason = reason or f" ({which} has {key} = {stored['bench'][key]}, and this bench {fingerprint[key]})"
+        if made_by:
+            raise CalibrationError(
+                f"the run cannot be resumed: its calibration, {made_by}, is gone or does not fit{reason}"
+            )
         raise CalibrationError(f"this bench has no ring calibration{reason}; run `lightloop calibrate rings`")

@@ -18,6 +18,7 @@ from .errors import (
     LinkError,
     LinkTimeout,
     ReplayMismatch,
+    SwitchedOff,
     TakenOver,
     WrongModel,
 )
@@ -60,6 +61,7 @@ __all__ = [
     "ReplayMismatch",
     "Segments",
     "Spectrum",
+    "SwitchedOff",
     "TakenOver",
     "Trace",
     "WallClock",

@@ -59,6 +59,12 @@ class _Hold:
             self._looked, self._stopped = now, self._stop.exists()
         return self._stopped
 
+    def surrender(self) -> None:
+        """To another part of this process."""
+        self.lock.release()
+        self._stopped = True
+        time.sleep(_YIELD_S / 2)
+
     def _acquire(self, label: str) -> None:
         try:
             self.lock.acquire(timeout=0)
@@ -91,6 +97,8 @@ class Claim:
         """Take it unless this has it already, and raise if `lightloop safe` has taken it."""
         if self._hold is None and not self.lost:
             with _guard:
+                if is_overriding() and self._key in _holds:
+                    _holds[self._key].surrender()
                 if self._key not in _holds or _holds[self._key].stopped():
                     _holds[self._key] = _Hold(self._key, self._label)
                 self._hold = _holds[self._key]

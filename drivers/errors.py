@@ -55,3 +55,7 @@ class ClippedError(BadReading):
 
 class Drifted(LightloopError):
     """The bench has changed while a run was paused."""
+
+
+class SwitchedOff(InstrumentError):
+    """A person, another program or a protection circuit has changed an output, so it is not put back unasked."""

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..physics.units import Array
 from .clock import Clock, WallClock
-from .errors import LightloopError, LinkTimeout
+from .errors import InstrumentError, LightloopError, LinkError, LinkTimeout, SwitchedOff
 from .evs_framing import Framing, LightloopFraming
 from .instrument import Identity, Instrument, exclusive
 from .links import StreamLink, serial_link
@@ -125,6 +125,12 @@ class Evs(Instrument):
 
     @exclusive
     def restore(self) -> None:
+        try:
+            self._confirmed_codes()
+        except (SwitchedOff, LinkError):
+            raise
+        except InstrumentError:  # a trip or a reset, which is what this mends
+            pass
         self._release()
         if self._target is not None:
             self.set_volts(self._target)
@@ -165,7 +171,11 @@ class Evs(Instrument):
         if self._framing.tripped and self._stop_renewing:
             raise self._fault("its watchdog zeroed the heaters, because the host was silent for too long")
         if self._sent is not None and self._sent != codes.tolist():
-            raise self._fault("its outputs are no longer those last set; it was reset, or another program changed them")
+            with self._exchange("asking whether it was reset"):
+                was_reset = not codes.any() and self._framing.was_reset(self.outputs)
+            if was_reset:
+                raise self._fault("its outputs are no longer those last set, because it was reset")
+            raise self._fault("something else has changed its outputs", SwitchedOff)
         return codes
 
     def _ramp(self, start: Array, target: Array) -> None:

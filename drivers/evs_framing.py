@@ -48,6 +48,10 @@ class Framing(ABC):
     def hold(self) -> None:  # noqa: B027
         """Stop the watchdog."""
 
+    def was_reset(self, outputs: int) -> bool:
+        """Asked when all outputs are found at zero. Unless the board was reset, they are not put back."""
+        return False
+
 
 class LightloopFraming(Framing):
     """The numbered, checksummed frames of firmware/evs.py."""
@@ -78,6 +82,15 @@ class LightloopFraming(Framing):
 
     def hold(self) -> None:
         self._request("LEASE", 0)
+
+    def was_reset(self, outputs: int) -> bool:
+        """A board that has just started has a limit of 0, and so refuses even one step."""
+        try:
+            self.write([1] * outputs)
+        except InstrumentError:
+            return True
+        self.write([0] * outputs)
+        return False
 
     def _request(self, command: str, *values: int, number: int = 0) -> list[str]:
         """The words that follow OK in the reply."""

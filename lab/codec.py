@@ -48,6 +48,16 @@ loads = json.JSONDecoder(object_hook=_unpack).decode
 revives = json.JSONDecoder(object_hook=_revive).decode
 
 
+def require_text_keys(value: object) -> None:
+    """JSON would turn other keys into text without a word."""
+    if isinstance(value, dict):
+        if not all(isinstance(key, str) for key in value):
+            raise TypeError("a dict cannot be stored unless its keys are text; use a list, or str(key)")
+        value = list(value.values())
+    for item in value if isinstance(value, list | tuple) else ():
+        require_text_keys(item)
+
+
 def write_whole(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")

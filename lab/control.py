@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..drivers.clock import WallClock
-from ..drivers.errors import LightloopError
+from ..drivers.errors import LightloopError, LinkError
 from ..drivers.links import HttpLink
 from ..physics.units import Array
 from .operator import Request
@@ -35,7 +35,10 @@ class TwinControl:
         return np.array(self.call("/true_weights", times_s=list(times_s), sideband_ghz=sideband_ghz)["weights"])
 
     def call(self, path: str, **request: Any) -> dict[str, Any]:
-        status, reply = self.link.request("POST", path, json.dumps(request).encode(), _OPERATOR_TIMEOUT_S)
+        try:
+            status, reply = self.link.request("POST", path, json.dumps(request).encode(), _OPERATOR_TIMEOUT_S)
+        except LinkError as error:
+            raise LightloopError(f"the twins' server at {self.link.address} has gone: {error}") from error
         if status != 200:
             raise LightloopError(f"the twins refused {path}: {reply.decode(errors='replace')}")
         return dict(json.loads(reply))

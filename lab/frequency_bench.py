@@ -38,6 +38,7 @@ class FrequencyBench(Bench):
             raise InputError(f"phases must be finite, with the shape {self.shape}")
         config = self.config
         check_resolution(config, self.osa)
+        self.awg.confirm()  # what someone has turned off stays off
         if self.awg.play(self._tones) or self._starts is None:
             before, self._starts = self._starts, self.awg.starts
             if before not in (None, self._starts):

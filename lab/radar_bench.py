@@ -39,6 +39,7 @@ class RadarBench(Bench):
         self._outputs = np.array([bank.evs_outputs for bank in config.banks])
         if self._outputs.max() >= self.evs.outputs:
             raise InputError(f"radar.banks: evs_outputs must be below {self.evs.outputs}, the outputs of {config.evs}")
+        self.awg.mute()  # a killed run may have left it on
         self._arranged: dict[str, dict[str, Any]] = {}
         self._delays_ps: tuple[float, ...] | None = None
 
@@ -89,6 +90,7 @@ class RadarBench(Bench):
             self._delays_ps = tuple(positions_ps)
 
     def play(self, waveforms: Mapping[int, Waveform]) -> None:
+        self.awg.confirm()  # what someone has turned off stays off
         self.awg.play(waveforms, sync=True)
 
     def check_heat(self, volts: Array) -> None:
@@ -120,6 +122,7 @@ class RadarBench(Bench):
         settings["averages"] = max(settings["averages"], least_averages)
         self.scope.configure(window_s=window_s, **settings)
         trace = self.scope.capture()
+        self.awg.confirm()
         self.evs.confirm()
         for line in self.delay_lines:
             line.confirm()

@@ -10,10 +10,10 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from ..drivers.errors import Drifted, InputError, InstrumentError, LightloopError
+from ..drivers.errors import Drifted, InputError, InstrumentError, LightloopError, SwitchedOff
 from ..physics.units import Array
 from .bench import Bench
-from .codec import dumps, loads, revives
+from .codec import dumps, loads, require_text_keys, revives
 from .config import LabConfig
 from .differences import first_difference
 from .journal import Journal
@@ -101,9 +101,16 @@ class Run:
         self.advance()
         return value
 
-    def check_drift(self, complaint: Callable[[], str]) -> None:
-        """Once on a resume, when the stored steps are used up, ask what has changed. Its steps are kept as events."""
+    def check_drift(self, complaint: Callable[[], str], reference: int = 0) -> None:
+        """Once on a resume, when the stored steps are used up, ask what has changed. Its steps are kept as events.
+
+        `reference` is the last of the steps that it compares with.
+        """
         if not self._drift_unchecked or self.steps_done < self._stored:
+            return
+        if reference > self._stored:
+            self._drift_unchecked = False
+            self.event("drift check", "not possible: the run had stopped before its reference was complete")
             return
         self._drift_unchecked, self._aside = False, True
         try:
@@ -112,9 +119,8 @@ class Run:
             self._aside = False
         self.event("drift check", found or "no change")
         if found and not self._accept_drift:
-            raise Drifted(
-                f"the bench has changed since the run stopped: {found}. Put that right, or use --accept-drift"
-            )
+            advice = "Put that right, start a new run, or use --accept-drift"
+            raise Drifted(f"the bench has changed since the run stopped: {found}. {advice}")
         if found:
             self.drift_accepted_at.append(self.steps_done)
             self.note(drift_accepted_at=self.drift_accepted_at)
@@ -134,9 +140,14 @@ class Run:
         try:
             yield
         except doubts as error:
-            if count := self._journal.withdraw(began if whole else self._trusted, str(error)):
-                self.event("withdrawn", f"{count:,} steps, since {error}")
+            self.withdraw(began if whole else self._trusted, error)
             raise
+
+    def withdraw(self, kept: int, reason: Exception) -> None:
+        """Set aside all steps after the first `kept`. The run must then stop."""
+        self.note(drift_accepted_at=[step for step in self.drift_accepted_at if step < kept])
+        if count := self._journal.withdraw(kept, str(reason)):
+            self.event("withdrawn", f"{count:,} steps, since {reason}")
 
     def note(self, **facts: Any) -> None:
         self._journal.note(**facts)
@@ -150,7 +161,8 @@ class Run:
     def finish(self, result: Result) -> None:
         if self.steps_done < self._stored:
             raise self._changed(f"it ends after {self.steps_done:,} steps, and the run has {self._stored:,}")
-        self.note(summary=result.summary, arrays=result.arrays, bench_seconds=self._elapsed_s(), status="finished")
+        summary = result.summary | ({"drift_accepted": True} if self.drift_accepted_at else {})
+        self.note(summary=summary, arrays=result.arrays, bench_seconds=self._elapsed_s(), status="finished")
 
     def __enter__(self) -> Self:
         return self
@@ -169,6 +181,7 @@ class Run:
     def _take(self, name: str, measure: Callable[[], T], asked: str) -> T:
         before = self.rng.bit_generator.state
         value = self._measure(name, measure)
+        require_text_keys(value)
         rng = None if (after := self.rng.bit_generator.state) == before else dumps(after)
         truth = dumps(self.truth(name, value)) if self.truth else None
         self._bench.after_step()
@@ -187,6 +200,7 @@ class Run:
 
     def _measure(self, name: str, measure: Callable[[], T]) -> T:
         waited_s, tries, state = 0.0, 0, self.rng.bit_generator.state
+        errors: list[InstrumentError] = []
         while True:
             try:
                 if tries:
@@ -194,8 +208,12 @@ class Run:
                     self._bench.restore()
                 return measure()
             except InstrumentError as error:
-                if waited_s >= self.retry_for_s:
+                if isinstance(error, SwitchedOff):
                     raise
+                errors.append(error)
+                if waited_s >= self.retry_for_s:  # name the lasting fault, and not one that came on top of it
+                    sources = [str(each).partition(":")[0] for each in errors]
+                    raise errors[max(reversed(range(len(errors))), key=lambda n: sources.count(sources[n]))] from None
                 wait_s = min(2.0**tries / 2, _LONGEST_WAIT_S, self.retry_for_s - waited_s)
                 self.event("retry", f"{name}: {error}", {"step": self.steps_done + 1, "wait_s": wait_s})
             self._bench.clock.sleep(wait_s)

@@ -86,6 +86,10 @@ class StoredRun:
         rows = self._since_version_2("SELECT bench_s, time, kind, text, value FROM events ORDER BY number")
         return [Event(time_s, time, kind, text, loads(value)) for time_s, time, kind, text, value in rows]
 
+    def history(self) -> list[Event]:
+        """The events that are meant to be read, without those that only hold values."""
+        return [event for event in self.events() if event.kind not in ("drift reading", "resumed with")]
+
     def truths(self, name: str) -> list[Any]:
         """What the twins' hidden state was at each step of this name, if that was kept."""
         rows = self._since_version_2("SELECT truth FROM steps WHERE name = ? ORDER BY number", name)

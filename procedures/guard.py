@@ -1,7 +1,9 @@
 """Catches faults that leave each reading plausible, such as an open heater, by repeating a known measurement."""
 
+import operator
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Generic, TypeVar
 
 from ..calibration import CalibrationError
@@ -15,7 +17,7 @@ CHECK = "check"  # the name of a guard's steps
 
 def guarded(run: Run, *also: type[Exception]) -> AbstractContextManager[None]:
     """Within this, a failed check withdraws the steps since the last one that passed."""
-    return run.provisional(BenchChanged, CalibrationError, Drifted, *also)
+    return run.provisional(BenchChanged, CalibrationError, *also)
 
 
 class Guard(Generic[T]):
@@ -35,23 +37,42 @@ class Guard(Generic[T]):
     def checkpoint(self, *, closing: bool = False) -> None:
         """Call this wherever a check would disturb nothing, and with `closing` after the last step."""
         run = self._run
-        run.check_drift(lambda: self._look()[1])
-        if run.steps_done - self._checked_at >= (1 if closing else self._every):
-            began = run.steps_done
-            self._last, complaint = self._look()
-            if complaint and not any(self._checked_at <= step <= run.steps_done for step in run.drift_accepted_at):
+        self._check_drift()
+        if run.steps_done in run.drift_accepted_at:
+            self._passed(self._read())
+        elif run.steps_done - self._checked_at >= (1 if closing else self._every):
+            now, complaint = self._look()
+            if complaint:
                 raise BenchChanged(complaint)
-            self._checked_at, self.readings = run.steps_done, self.readings + run.steps_done - began
-            run.trust()
+            self._passed(now)
+        if closing:  # the next guard will have nothing from before the pause
+            self._check_drift()
+
+    def _check_drift(self) -> None:
+        try:
+            self._run.check_drift(lambda: self._look()[1], self._checked_at)
+        except Drifted as error:  # it may have begun before the pause; the reference stays, for the next try
+            self._run.withdraw(self._checked_at, error)
+            raise
+
+    def _passed(self, now: T) -> None:
+        self._last, self._checked_at = now, self._run.steps_done
+        self._run.trust()
+
+    def _read(self) -> T:
+        began, now = self._run.steps_done, self._probe()
+        self.readings += self._run.steps_done - began
+        return now
 
     def _look(self) -> tuple[T, str]:
         """A change must be seen twice, so that one unlucky reading does not end a night's run."""
         for _ in range(2):
             try:
-                now = self._probe()
+                now = self._read()
             except CalibrationError as error:
                 return self._last, str(error)
             size, complaint = self._compare(self._last, now)
-            if size <= self._run.check_tolerance:
+            # A step, so that a resume under another tolerance does not judge the past again.
+            if self._run.step("verdict", partial(operator.le, float(size), self._run.check_tolerance)):
                 return now, ""
         return now, complaint

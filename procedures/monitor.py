@@ -1,14 +1,19 @@
 """Reading a bank's monitor tap on the OSA."""
 
+from functools import partial
+
 import numpy as np
 
+from ..calibration import CalibrationError
 from ..drivers.errors import BadReading
-from ..lab import RadarBench
+from ..lab import RadarBench, Run
 from ..lab.config_benches import RadarConfig
 from ..physics.units import Array
+from .guard import CHECK
 
 _LINE_BAND_NM = 0.16  # holds a laser line, wherever the OSA's axis error puts it
 _STEP_NM = 0.01
+_LEAST_PASSED = 0.17  # of a peak
 
 
 def view(bank: int, bench: RadarBench, volts: Array, *, broadband: bool = False) -> None:
@@ -52,3 +57,25 @@ def read_spectrum(bench: RadarBench) -> Array:
     """Power in each step of the survey axis, whatever the OSA's own sampling."""
     spectrum = bench.sweep(*survey_span_nm(bench.config))
     return spectrum.band_power_mw(survey_axis_nm(bench.config), _STEP_NM).astype(np.float32)
+
+
+def confirm_heaters(run: Run, bench: RadarBench, volts: Array, peak_mw: Array) -> Array:
+    """With every ring set about half way up its line, each bank must still pass each channel.
+
+    An open heater cools every bank, from a moment that nothing else may show, so this is a run's last word.
+    Gives the powers.
+    """
+
+    def measure(bank: int) -> dict[str, Array]:
+        view(bank, bench, volts)
+        return read_lines(bench)
+
+    power_mw = np.zeros(volts.shape)
+    for bank in reversed(range(len(volts))):
+        power_mw[bank] = run.step(CHECK, partial(measure, bank), bank=bank, volts=volts)["power_mw"]
+        passed = power_mw[bank] / peak_mw[bank]
+        if passed.min() < _LEAST_PASSED:
+            raise CalibrationError(
+                f"bank {bank} has lost channel {passed.argmin()}: a heater is open, or the chip drifted"
+            )
+    return power_mw

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..calibration.errors import CalibrationError
 from ..calibration.resonances import Peaks, find_resonances, track
+from ..drivers.errors import BadReading
 from ..lab import RadarBench, Run
 from ..physics.units import Array
 from .monitor import read_spectrum, survey_axis_nm, view
@@ -42,6 +43,7 @@ class OffsetSearch:
         self._tuning = np.zeros((banks, rings, rings))  # nm of each resonance per V² of each heater in its bank
         self._unheated_mw, self._placed_mw = np.zeros((2, banks, self._axis_nm.size), np.float32)
         self._cold_volts = np.zeros((banks, banks, rings))
+        self._cold_steps = [0] * banks
         self._others_v2 = np.zeros(banks)  # the other banks' total drive when each was last placed
         self._settings = 0
 
@@ -73,6 +75,7 @@ class OffsetSearch:
         levels_v2 = np.linspace(0, min(1.1 * chip.fsr_nm / nominal, 0.999 * self._bench.evs.max_volts**2), _LEVELS)
         self._cold_volts[bank] = np.sqrt(self._drive_v2)  # with the banks before it already placed
         self._unheated_mw[bank], unheated = self._sweep(bank, np.zeros(rings))
+        self._cold_steps[bank] = self._run.steps_done
         self._width_nm[bank] = np.median(unheated.width_nm)
         starts_nm = self._channels_nm.mean() + np.arange(-chip.fsr_nm - 0.3, 0.3, 0.02)
         sweeps = []
@@ -170,8 +173,6 @@ class OffsetSearch:
         def complaint() -> str:
             spectra_mw = self._unheated_mw[bank], self._step(bank, self._cold_volts[bank])
             then, now = (find_resonances(self._axis_nm, power_mw) for power_mw in spectra_mw)
-            if not now.wavelength_nm.size:
-                return f"bank {bank} shows no resonances"
             shift_nm = np.median(now.wavelength_nm[now.nearest(then.wavelength_nm)] - then.wavelength_nm)
             if abs(shift_nm) > _DRIFT_NM * self._run.check_tolerance:
                 return f"the resonances of bank {bank} have moved by {1e3 * shift_nm:+.0f} pm"
@@ -180,12 +181,15 @@ class OffsetSearch:
                 abs(change) > _DRIFT_LEVEL * self._run.check_tolerance
             )
 
-        self._run.check_drift(complaint)
+        self._run.check_drift(complaint, self._cold_steps[bank])
 
     def _step(self, bank: int, volts: Array) -> Array:
         def measure() -> Array:
             view(bank, self._bench, volts, broadband=True)
-            return read_spectrum(self._bench)
+            power_mw = read_spectrum(self._bench)
+            if not 0 < find_resonances(self._axis_nm, power_mw).wavelength_nm.size <= 6 * self._channels_nm.size:
+                raise BadReading(f"bank {bank} shows no resonances; check the broadband source and the monitor fibre")
+            return power_mw
 
         return self._run.step("spectrum", measure, bank=bank, volts=volts)
 
@@ -197,7 +201,4 @@ class OffsetSearch:
             self.check_drift(bank)
         power_mw = self._step(bank, volts)
         self._settings += 1
-        peaks = find_resonances(self._axis_nm, power_mw)
-        if not 0 < peaks.wavelength_nm.size <= 6 * self._channels_nm.size:
-            raise CalibrationError(f"bank {bank} shows no resonances; check the broadband source and the monitor fibre")
-        return power_mw, peaks
+        return power_mw, find_resonances(self._axis_nm, power_mw)

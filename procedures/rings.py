@@ -6,12 +6,11 @@ from ..calibration.curves import RingCurves, falling_flank
 from ..calibration.errors import CalibrationError
 from ..lab import RadarBench, Result, Run
 from ..physics.units import Array
-from .guard import CHECK
-from .monitor import read_lines, survey_axis_nm, view
+from .monitor import confirm_heaters, read_lines, survey_axis_nm, view
 from .ring_offsets import REST_WIDTHS, OffsetSearch
 
 _FLANK_POINTS, _TAIL_POINTS = 31, 6
-_LEAST_RESTING = 0.2  # of its peak; a resting ring passes about 0.45
+_MOST_CHANGE = 0.25  # in a resting ring's level; moving the fibre gives up to 0.14, and 0.4 K as much as this
 
 
 def measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
@@ -35,24 +34,24 @@ def _measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
     rest_volts = np.sqrt(offsets.rest_v2)
     dark_mw: list[Array] = []
 
-    def lines(name: str, bank: int, setting: Array) -> dict[str, Array]:
+    def read(bank: int, moved: tuple[int, ...], to_volts: float) -> Array:
+        setting = rest_volts.copy()
+        setting[moved] = to_volts
+
         def measure() -> dict[str, Array]:
             view(bank, bench, setting)
             return read_lines(bench)
 
         search.check_drift(bank)
-        return run.step(name, measure, bank=bank, volts=setting)
-
-    def read(bank: int, moved: tuple[int, ...], to_volts: float) -> Array:
-        setting = rest_volts.copy()
-        setting[moved] = to_volts
-        reading = lines("lines", bank, setting)
+        reading = run.step("lines", measure, bank=bank, volts=setting)
         dark_mw.append(reading["dark_mw"])
         return reading["power_mw"]
 
     run.stage("Measuring curves", volts.size + banks * (banks * rings + 2))
     power_mw, parking_v2 = np.zeros(volts.shape), np.zeros(shape * 2)
+    resting_mw = np.zeros(shape)
     for bank in range(banks):
+        resting_mw[bank] = read(bank, (0, 0), rest_volts[0, 0])
         for ring in range(rings):
             power_mw[bank, ring] = [read(bank, (bank, ring), value)[ring] for value in volts[bank, ring]]
             if power_mw[bank, ring].max() < 10 * abs(np.mean(dark_mw)):
@@ -60,18 +59,17 @@ def _measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
 
         # A parked ring is hotter than a resting one, which changes the offset voltages of the others.
         flanks = [falling_flank(*curve) for curve in zip(volts[bank], power_mw[bank], strict=True)]
-        readings = [read(bank, (0, 0), rest_volts[0, 0])]
+        readings = [resting_mw[bank]]
         readings += [read(bank, parked, volts[parked][-1]) for parked in np.ndindex(shape)]
         for ring, flank in enumerate(flanks):
             resting_v2, *apparent_v2 = np.interp(np.array(readings)[:, ring], *flank)
             parking_v2[bank, ring] = np.reshape(apparent_v2, shape) - resting_v2
             parking_v2[bank, ring, bank, ring] = 0
 
-    # A heater that has opened since its curve was taken has spoilt the curves after it.
-    for bank in reversed(range(banks)):
-        resting = lines(CHECK, bank, rest_volts)["power_mw"] / power_mw[bank].max(axis=-1)
-        for ring in np.flatnonzero(resting < _LEAST_RESTING).tolist():
-            raise CalibrationError(f"bank {bank}, ring {ring} has left its channel; is its heater open?")
+    # A change of temperature spoils the curves from then on, so compare with each bank's first reading.
+    change = confirm_heaters(run, bench, rest_volts, power_mw.max(axis=-1)) / resting_mw
+    if abs(np.log(change)).mean(axis=1).max() > _MOST_CHANGE * run.check_tolerance:
+        raise CalibrationError("the rings have moved since their curves were taken; check the chip's temperature")
 
     # The lasers are unequal, so the broadband peaks give each curve its height.
     full_scale_mw = power_mw.max(axis=-1) / offsets.peak

@@ -9,11 +9,9 @@ from ..calibration import CalibrationError, RingCurves, score_weights
 from ..lab import RadarBench, Result, Run
 from ..physics.units import Array
 from .guard import CHECK, Change, Guard, guarded
-from .monitor import read_lines, view
+from .monitor import confirm_heaters, read_lines, view
 
 _CHECK_EVERY = 100
-_REPLUGGED = 0.2  # how much a level may change when the fibre is moved
-_ENOUGH_TO_CORRELATE, _LEAST_SLOPE = 10, 0.1  # a good ring's is about 0.75
 _CHANGED = 0.06  # of the peak; a drift of 0.1 K does about that on a flank
 
 
@@ -62,7 +60,7 @@ def check_random_weights(run: Run, bench: RadarBench, curves: RingCurves, vector
 
         def compare(before: Array, now: Array) -> Change:
             ring = np.abs(now - before).argmax()
-            text = f"bank {bank}, ring {ring} passes {now[ring]:.2f} where it passed {before[ring]:.2f}"
+            text = f"bank {bank} passes {now[ring]:.2f} of channel {ring} where it passed {before[ring]:.2f}"
             return abs(now - before)[ring] / _CHANGED, f"{text}; check the heaters and the chip's temperature"
 
         observed[0, bank], handed_over_s[0, bank] = read("lines", bank, 0)
@@ -75,16 +73,11 @@ def check_random_weights(run: Run, bench: RadarBench, curves: RingCurves, vector
 
     run.stage("Verifying weights", banks * (vectors + vectors // _CHECK_EVERY))
     observed, handed_over_s, checks = np.zeros(weights.shape), np.zeros((vectors, banks)), 0
-    with run.provisional(CalibrationError, whole=True):  # an open heater cools every bank, from a moment unknown
+    with run.provisional(CalibrationError, whole=True):
         for bank in range(banks):
             with guarded(run):
                 checks += read_bank(bank)
-            _require_following(bank, weights[:, bank], observed[:, bank])
-        for bank in reversed(range(banks - 1)):  # one may have opened while the fibre was being moved
-            first, again = observed[0, bank], read(CHECK, bank, 0)[0]
-            for ring in np.flatnonzero(np.abs(again - first) > (_REPLUGGED * first + _CHANGED) * run.check_tolerance):
-                raise CalibrationError(f"bank {bank}, ring {ring} has left its weight; is a heater open?")
-            checks += 1
+        confirm_heaters(run, bench, curves.to_volts(np.full(curves.shape, 0.5)), curves.full_scale_mw)
 
     score = score_weights(curves.commanded(weights), observed, curves.zero, curves.span)
     by_ring = ("vector", "bank", "ring")
@@ -95,7 +88,7 @@ def check_random_weights(run: Run, bench: RadarBench, curves: RingCurves, vector
             "span": float(curves.span.min()),
             "vectors": vectors,
             "settings": banks * vectors,
-            "check_readings": checks,
+            "check_readings": checks + banks,
         },
         {
             "commanded": (by_ring, weights),
@@ -103,12 +96,3 @@ def check_random_weights(run: Run, bench: RadarBench, curves: RingCurves, vector
             "handed_over_s": (("vector", "bank"), handed_over_s),
         },
     )
-
-
-def _require_following(bank: int, weights: Array, observed: Array) -> None:
-    if len(weights) >= _ENOUGH_TO_CORRELATE:
-        for ring, (asked, seen) in enumerate(zip(weights.T, observed.T, strict=True)):
-            if np.polyfit(asked, seen, 1)[0] < _LEAST_SLOPE:
-                raise CalibrationError(
-                    f"bank {bank}, ring {ring} does not follow its weight; an open heater, or an old calibration?"
-                )

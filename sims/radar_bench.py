@@ -105,7 +105,7 @@ class RadarPhysics(Twin):
         self._modulated = None
 
     def darken(self, channels: Collection[int]) -> None:
-        """These lasers are off, and the others on."""
+        """These lasers are off, and the others on. With all of them off, so is the broadband source."""
         self._lit[:] = 1
         self._lit[list(channels)] = 0
         self._modulated = None
@@ -128,7 +128,7 @@ class RadarPhysics(Twin):
         true_nm = wavelength_nm - settings.axis_offset_nm - rng.normal(0, settings.axis_jitter_nm)
         bank = slice(hands["monitor"], hands["monitor"] + 1)
         power_mw = np.zeros(true_nm.size)
-        if hands["light"] != "lasers":
+        if hands["light"] != "lasers" and self._lit.any():
             width = resolution_nm / FWHM_PER_SIGMA / max(true_nm[1] - true_nm[0], 1e-6)
             passed = gaussian_filter1d(self.chip.transmission(time_s, true_nm, bank)[0], min(width, 100))
             level = 1 + rng.normal(0, settings.level_noise, true_nm.size)

@@ -3,7 +3,7 @@ import pytest
 from conftest import JOBS, write_lab
 
 from lightloop.app import jobs
-from lightloop.drivers import AQ6370, BadReading, InputError, LightloopError, WaveAnalyzer, Waveform
+from lightloop.drivers import AQ6370, BadReading, InputError, LightloopError, SwitchedOff, WaveAnalyzer, Waveform
 from lightloop.lab import Lab, serve_twins
 
 QUIET = {"simulation.noise": False}
@@ -61,9 +61,10 @@ def test_the_frequency_bench_rides_out_faults_on_http(make_lab, instrument, kind
     ("name", "fault", "cause"),
     [
         ("calibrate", {"kind": "dark_laser", "at_s": 700}, "radar_osa shows no laser"),
-        ("calibrate", {"kind": "open_heater", "bank": 0, "ring": 0, "at_s": 1000}, "bank ., ring ."),
+        ("calibrate", {"kind": "open_heater", "bank": 0, "ring": 0, "at_s": 1000}, "bank .(, ring .| has lost)"),
+        ("calibrate", {"kind": "warm", "kelvin": 1, "at_s": 800}, "the rings have moved"),
         ("verify", {"kind": "dark_laser", "channel": 2, "at_s": 110}, r"no laser at 1552\.8 nm"),
-        ("verify", {"kind": "open_heater", "bank": 2, "ring": 1}, "does not follow its weight"),
+        ("verify", {"kind": "open_heater", "bank": 2, "ring": 1}, "has lost channel .: a heater is open"),
         ("verify", {"kind": "disconnect", "instrument": "radar_osa", "at_s": 110, "for_s": 1e6}, "radar_osa at sim"),
         ("acquire", {"kind": "stuck", "instrument": "delay_2"}, "delay_2 at sim: it stopped at 0 ps"),
         ("acquire", {"kind": "open_heater", "bank": 1, "ring": 1, "at_s": 145}, "check .* heater"),
@@ -92,7 +93,32 @@ def test_readings_taken_while_the_laser_was_unlocked_are_withdrawn(make_lab):
         JOBS["train"](lab)
     run = lab.runs.open()
     assert max(step.bench_s for step in run.steps()) < 600 < max(step.bench_s for step in run.withdrawn())
-    assert run.step_count() == 8 + 384 + 8
+    assert run.step_count() == 8 + 384 + 8 + 1
+
+
+@pytest.mark.parametrize(
+    ("name", "command"), [("radar_awg", b":OUTP1 OFF\n"), ("radar_awg", b":ABOR\n"), ("evs", None)]
+)
+def test_an_output_that_someone_turned_off_is_not_turned_on_again(lab, name, command):
+    with lab.radar() as bench, lab.record(bench, "mine", 0) as run:
+        twin = bench._station._twins.bench.twins[name]
+
+        def read():
+            bench.wire("antennas")
+            bench.play({1: Waveform(np.zeros(1280), 0.25)})
+            bench.heat(np.ones((3, 4)))
+            return bench.capture((0, 1e-8))
+
+        run.step("echo", read)
+        twin.connect().feed(command) if command else twin.restore({"codes": [0] * 12})
+        with pytest.raises(SwitchedOff, match="something else has"):
+            run.step("echo", read)
+        assert 1 not in twin.outputs() if command else not any(twin.state()["codes"])
+
+
+def test_a_moment_of_darkness_costs_a_calibration_nothing(make_lab):
+    run = jobs.calibrate_rings(make_lab({"simulation.faults": [{"kind": "dark_laser", "at_s": 200, "for_s": 3}]}))
+    assert ("shows no resonances" in run.events()[0].text, run.withdrawn()) == (True, [])
 
 
 def test_a_saturated_sweep_is_not_data(rig, monkeypatch):

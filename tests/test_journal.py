@@ -59,7 +59,7 @@ def test_a_failed_run_is_reported_with_its_cause_as_text(lab, tmp_path):
         raise RuntimeError("<script>oops")
     page = write_report([lab.runs.open()], tmp_path / "report.html").read_text(encoding="utf-8")
     assert "This run is failed" in page
-    assert "&lt;script&gt;oops" in page
+    assert "<td>stopped</td><td>at 0 s: &lt;script&gt;oops" in page
 
 
 def test_a_newer_format_is_refused(calibrated):

@@ -4,12 +4,14 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
+import numpy as np
 import pytest
 from conftest import FastClock, Rig, lightloop, result_of, write_lab
 
 from lightloop import drivers
+from lightloop.app import upkeep
 from lightloop.lab import Lab
 from lightloop.sims.servers import TwinServer
 
@@ -18,6 +20,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 START = """
 import signal, sys, time, numpy as np
 from lightloop.drivers import *
+from lightloop.app import upkeep
 from lightloop.lab import Lab
 signal.signal(signal.SIGINT, signal.default_int_handler)
 at = {name: item.address for name, item in Lab(sys.argv[1]).config.instruments.items() if name != "delay_0"}
@@ -143,5 +146,16 @@ def test_twins_in_a_process_are_held_too_and_outlive_a_kill(lab):
         with pytest.raises(drivers.InUse, match=f"the simulated radar bench in .* is in use by process {process.pid}"):
             Lab(lab.path).connect("radar")
         process.kill()
-    with lab.radar() as bench:
-        assert bench.awg.outputs_on() == [1, 3]
+    with closing(lab.connect("radar")) as station:
+        assert station.instruments["radar_awg"].outputs_on() == [1, 3]
+    with lab.radar() as bench:  # before anyone is asked to the bench
+        assert bench.awg.outputs_on() == []
+
+
+def test_safe_from_the_same_process_stops_its_run_too(path, outputs):
+    with Lab(path).radar() as bench:
+        bench.heat(np.full((3, 4), 5.0))
+        upkeep.make_safe(Lab(path))
+        with pytest.raises(drivers.TakenOver):
+            bench.restore()
+        assert outputs() == (0, 0)

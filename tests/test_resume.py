@@ -9,7 +9,7 @@ import pytest
 from conftest import JOBS, ROOT, lightloop, result_of, write_lab
 
 from lightloop.app import jobs
-from lightloop.drivers import Drifted, InputError, Spectrum
+from lightloop.drivers import BenchChanged, Drifted, InputError, Spectrum
 from lightloop.lab import Lab, Result
 
 
@@ -68,8 +68,9 @@ def test_with_noise_it_is_as_good_and_needs_no_options_repeated(tmp_path):
     assert not (tmp_path / "lightloop-data" / "calibrations").exists()
     assert jobs.resume(Lab(path)).summary["simulated"]
     interrupt(path, lambda lab: jobs.verify_weights(lab, seed=3), 300, sim=True, sim_seed=4)
-    jobs.calibrate_rings(Lab(path, sim=True, sim_seed=4))  # a newer one must not be used for the rest
-    stopped = Lab(path).runs.ids()[-2]
+    (calibration,) = (tmp_path / "lightloop-data" / "calibrations").iterdir()
+    calibration.with_name("rings-2999.json").write_text("a newer one, which must not be used for the rest")
+    stopped = Lab(path).runs.ids()[-1]
     summary = jobs.resume(Lab(path), stopped).summary
     assert summary["true_accuracy_bits"] == pytest.approx(summary["accuracy_bits"], abs=0.05)
     assert summary["true_accuracy_bits"] > 4.8
@@ -104,6 +105,7 @@ def test_a_changed_bench_is_refused_by_name_and_the_run_is_kept(lab, changes, me
     [
         ("calibrate", 300, r"moved by \+\d\d pm"),
         ("verify", 20, "passes 0.* where it passed"),
+        ("verify", 42, "bank 0 passes"),
         ("acquire", 30, "gain of bank"),
     ],
 )
@@ -114,10 +116,32 @@ def test_drift_during_the_pause_is_refused_unless_accepted(calibrated, name, ste
         jobs.resume(warm)
     if name == "calibrate":
         assert warm.runs.open().step_count() == steps
-        assert jobs.resume(warm, accept_drift=True).facts["drift_accepted_at"] == [steps]
+        assert jobs.resume(
+            warm,
+            accept_drift=True,
+        ).summary["drift_accepted"]
     else:  # its readings since the last check were in doubt, and are taken again
-        assert len(warm.runs.open().withdrawn()) == steps
+        assert warm.runs.open().step_count() == {20: 1, 42: 42, 30: 14}[steps]
+        with pytest.raises(Drifted):
+            jobs.resume(warm)
         assert jobs.resume(calibrated).facts["status"] == "finished"
+
+
+def test_accepted_drift_excuses_nothing_that_comes_after_it(calibrated):
+    def lab_with(*faults):
+        return Lab(write_lab(calibrated.path.parent, {"simulation.faults": [{"kind": "warm", "kelvin": 0.4}, *faults]}))
+
+    interrupt(calibrated.path, JOBS["verify"], 60)
+    with pytest.raises(BenchChanged, match="bank 1 passes"):
+        jobs.resume(lab_with({"kind": "open_heater", "bank": 1, "ring": 1, "at_s": 105}), accept_drift=True)
+    assert jobs.resume(lab_with()).facts["status"] == "finished"
+
+
+def test_a_new_tolerance_does_not_judge_stored_checks_again(lab):
+    interrupt(lab.path, JOBS["train"], 450)
+    with pytest.raises(Drifted):  # and not "the procedure has changed"
+        jobs.resume(Lab(write_lab(lab.path.parent, {"check_tolerance": 0.01})))
+    assert jobs.resume(Lab(write_lab(lab.path.parent))).facts["status"] == "finished"
 
 
 def test_a_night_of_ordinary_drift_is_no_reason_to_refuse(calibrated):
@@ -161,6 +185,11 @@ def test_a_users_own_procedure_resumes_with_its_types_and_its_random_numbers(lab
     assert set(next(unbroken.steps()).value) == {"spectrum", "luck"}
 
 
+def test_a_value_that_would_come_back_changed_is_refused(lab):
+    with lab.radar() as bench, lab.record(bench, "mine", 0) as run, pytest.raises(TypeError, match="keys are text"):
+        run.step("powers", lambda: [{"bank": {0: 1.5}}])
+
+
 def test_a_running_run_cannot_be_resumed(lab):
     with lab.radar() as bench, lab.record(bench, "train", 0), pytest.raises(InputError, match="is running"):
         jobs.resume(lab)
@@ -186,4 +215,4 @@ def test_a_small_campaign_of_faults_kills_and_full_disks(tmp_path, monkeypatch):
     outcomes += [campaign.with_kills(tmp_path, seconds, seed > 2, seed) for seed in range(5)]
     total = campaign.add_up(outcomes)
     assert not {key: total[key] for key in campaign.FAILURES if total[key]}
-    assert all(total[key] for key in ("retries", "stopped, with the cause named", "SIGKILLs", "full disks"))
+    assert all(total[key] for key in ("retries", "stopped", "SIGKILLs", "full disks"))

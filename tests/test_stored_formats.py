@@ -10,6 +10,7 @@ from conftest import ROOT
 
 from lightloop.app.report import write_report
 from lightloop.calibration import Calibrations
+from lightloop.drivers import Replay
 from lightloop.lab import Lab
 from lightloop.procedures.conv_stack import ConvStack
 
@@ -30,3 +31,19 @@ def test_version_1_opens_whole(tmp_path):
         assert station.instruments["radar_awg"].segments() == {1: 2560}
         assert station.instruments["delay_2"].position_ps() == 30
         assert station.instruments["evs"].volts() == pytest.approx(2, abs=1e-3)
+
+
+def test_version_2_of_runs_and_version_1_of_recordings_open_whole(tmp_path):
+    shutil.copytree(ROOT / "tests" / "stored" / "v2", tmp_path, dirs_exist_ok=True)
+    lab = Lab(tmp_path / "lab.yaml")
+    run = lab.runs.open()
+    assert [step.value["power_mw"].size for step in run.steps()] == [101]
+    assert [step.value for step in run.withdrawn()] == [0.5]
+    assert [event.kind for event in run.events()] == ["retry", "withdrawn", "stopped"]
+    with closing(lab.connect("radar")) as station:
+        assert station.instruments["delay_2"].position_ps() == 30
+    replay = Replay(next((lab.data_dir / "recordings").iterdir()))
+    link = replay.link("radar_osa")
+    with link.exchange(1):
+        link.write(b'OPEN "anonymous"\r\n')
+        assert link.read_until(b"\r\n") == b"AUTHENTICATE CRAM-MD5."

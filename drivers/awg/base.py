@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from ...physics.units import Array
 from ..clock import Clock
 from ..data import Waveform
-from ..errors import LightloopError, LimitError
+from ..errors import LightloopError, LimitError, SwitchedOff
 from ..instrument import exclusive
 from ..links import StreamLink
 from ..scpi import ScpiInstrument
@@ -50,7 +50,8 @@ class KeysightAwg(ScpiInstrument):
         self._chosen: Layout | None = None
         self._applied: Layout | None = None
         self._loaded: dict[int, tuple[_Levels, bool]] = {}  # by segment: its levels, and whether it has sync
-        self._on, self._starts = False, 0
+        self._on: tuple[int, ...] = ()  # the outputs that this driver has turned on
+        self._starts, self._watched = 0, False
         self._played: Segment | None = None  # what `restore` puts back
         super().__init__(link, name=name, clock=clock)
 
@@ -61,7 +62,7 @@ class KeysightAwg(ScpiInstrument):
     @property
     def playing(self) -> bool:
         """Whether this driver has turned outputs on since it last turned them off."""
-        return self._on
+        return bool(self._on)
 
     @property
     def starts(self) -> int:
@@ -195,11 +196,13 @@ class KeysightAwg(ScpiInstrument):
 
     @exclusive
     def confirm(self) -> None:
-        if self._on:
-            self._check_running()
+        if self._on and self._watched and not self._is_as_left():
+            raise self._fault("it has been reset, and has lost its waveforms")
 
     @exclusive
     def restore(self) -> None:
+        if self._on and self._watched:
+            self._is_as_left()
         super().restore()
         if self._played:
             self._check_levels(self._played.levels, self._played.sync)
@@ -217,9 +220,16 @@ class KeysightAwg(ScpiInstrument):
     def _select(self, segment: int) -> None:
         """Whatever must come just before a start."""
 
+    def _check_status(self) -> None:
+        """Raise for a fault that it reports."""
+
+    def _is_running(self) -> bool:
+        return self._run_mode() != "continuous" or bool(self._integer(":STAT:OPER:RUN:COND?"))
+
     def _check_running(self) -> None:
-        if self._run_mode() == "continuous" and not self._integer(":STAT:OPER:RUN:COND?"):
-            raise self._fault("it is not running")
+        self._check_status()
+        if not self._is_running():
+            raise self._fault("it did not start")
 
     def _forget(self) -> None:
         self._live = None
@@ -291,18 +301,29 @@ class KeysightAwg(ScpiInstrument):
         self._live, self._played = (label, segment.levels), segment
         return True
 
-    def _still_on(self, levels: _Levels) -> bool:
-        return bool(self._integer(":STAT:OPER:RUN:COND?")) and all(self._integer(f":OUTP{n}?") for n in levels)
+    def _is_as_left(self) -> bool:
+        """False after a reset. Outputs that are off with the waveforms still there were turned off on purpose."""
+        self._check_status()
+        if self._still_on(self._on):
+            return True
+        if self.segments():
+            raise self._fault("something else has stopped it, or turned an output off", SwitchedOff)
+        return False
+
+    def _still_on(self, channels: Collection[int]) -> bool:
+        return self._is_running() and all(self._integer(f":OUTP{n}?") for n in channels)
 
     def _mute(self) -> None:
         self._forget()
-        self._on = False
+        self._on = ()
         if signals := [channel for channel in CHANNELS if channel not in self.references]:
             self._write(";".join(f":OUTP{channel} OFF" for channel in signals))
 
     def _vetted(self, message: str) -> str:
         if self.max_vpp != math.inf and _RAISES_OUTPUT.search(message):
             raise self._refuse(f"{message} would bypass max_vpp; set levels and outputs through play() or start()")
+        if "?" not in message:  # the caller has taken charge of its state
+            self._played, self._watched = None, False
         return super()._vetted(message)
 
     def _label(self) -> str:
@@ -366,12 +387,12 @@ class KeysightAwg(ScpiInstrument):
             self._write(";".join(f":OUTP{channel} ON" for channel in levels))
             self._check_running()
             if off := [channel for channel in levels if not self._integer(f":OUTP{channel}?")]:
-                raise self._fault(f"output {off[0]} did not stay on; its protection may have tripped")
+                raise self._fault(f"output {off[0]} did not stay on; its protection may have tripped", SwitchedOff)
         except BaseException:
             with suppress(LightloopError):  # the first error is the one to tell, and the shutdown tries again
                 self._mute()
             raise
-        self._on = True
+        self._on, self._watched = tuple(levels), True
 
 
 def _owners(layout: Layout) -> list[int]:

@@ -1,5 +1,6 @@
 """The M8194A: one segment for each channel, three bands of rates, and no triggers."""
 
+from ..errors import SwitchedOff
 from ..instrument import exclusive
 from .base import KeysightAwg
 from .segment import Layout
@@ -46,12 +47,13 @@ class M8194A(KeysightAwg):
     def _default_layout(self, markers: bool) -> Layout:
         return self._plan("dual_marker" if markers else "four", _DEFAULT_RATE_HZ)
 
-    def _check_running(self) -> None:
+    def _check_status(self) -> None:
         if self._integer(":STAT:QUES:FREQ:COND?") & 1:
             raise self._fault("its external reference clock is missing or unstable")
         if tripped := self._integer(":STAT:QUES:VOLT:COND?"):
-            raise self._fault(f"output {tripped.bit_length()} shut itself off for protection; check its load")
-        super()._check_running()
+            raise self._fault(
+                f"output {tripped.bit_length()} shut itself off for protection; check its load", SwitchedOff
+            )
 
     def _plan(self, mode: str, rate_hz: float) -> Layout:
         word, data, markers = self._choose("the mode", mode, _MODES)
