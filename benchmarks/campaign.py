@@ -23,7 +23,7 @@ import numpy as np
 import yaml
 
 from lightloop.app import jobs
-from lightloop.drivers import Drifted, LightloopError
+from lightloop.drivers import BenchChanged, Drifted, LightloopError
 from lightloop.lab import Lab
 from lightloop.lab.bench import Bench
 from lightloop.lab.config import STARTER
@@ -210,7 +210,12 @@ def finish(lab, name, tally):
     try:
         with watching(seen):
             try:
-                start_or_resume(lab, name)
+                try:
+                    start_or_resume(lab, name)
+                except BenchChanged:  # a check that was under way at the stop has found an earlier fault
+                    tally["resumes stopped by a check"] += 1
+                    kept = stored_steps(lab)
+                    start_or_resume(lab, name)
             except Drifted:
                 tally["resumes refused for drift"] += 1
                 kept = stored_steps(lab)
@@ -226,7 +231,9 @@ def judge(lab, unbroken, tally, first=None):
     if not tally["not finished"]:
         tally["wrong values stored"] += wrong_values(lab.runs.open(), unbroken, first)
         tally["other results"] += first is None and other_result(lab.runs.open(), unbroken)
-        tally["needless refusals"] += first is None and tally["resumes refused for drift"]
+        tally["needless refusals"] += (
+            first is None and tally["resumes refused for drift"] + tally["resumes stopped by a check"]
+        )
 
 
 def child(folder, name, seen, ready, most_bytes):
@@ -291,7 +298,7 @@ def add_up(outcomes, until=None):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for option, count in (("--faults", 1000), ("--kills", 100), ("--disks", 20), ("--first-seed", 10_000)):
+    for option, count in (("--faults", 1000), ("--kills", 100), ("--disks", 20), ("--first-seed", 20_000)):
         parser.add_argument(option, type=int, default=count)
     given = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"

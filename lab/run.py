@@ -47,6 +47,18 @@ def new_journal(folder: Path, facts: dict[str, Any]) -> Journal:
     return Journal(folder / f"{name}.sqlite", facts | opening)
 
 
+def _summed_up(errors: list[InstrumentError]) -> InstrumentError:
+    """The most frequent fault of a step's tries. It names the others too, since any of them may be the lasting one."""
+    by_source: dict[object, list[InstrumentError]] = {}
+    for error in reversed(errors):
+        instrument, named, _ = str(error).partition(":")
+        by_source.setdefault(instrument if named else type(error), []).append(error)
+    first, *others = (each[0] for each in sorted(by_source.values(), key=len, reverse=True))
+    if others:
+        first.args = (f"{first}. Other tries met with: {'; '.join(map(str, others))}",)
+    return first
+
+
 class Run:
     """A procedure takes its randomness from `rng`, and each measurement through `step`.
 
@@ -211,9 +223,8 @@ class Run:
                 if isinstance(error, SwitchedOff):
                     raise
                 errors.append(error)
-                if waited_s >= self.retry_for_s:  # name the lasting fault, and not one that came on top of it
-                    sources = [str(each).partition(":")[0] for each in errors]
-                    raise errors[max(reversed(range(len(errors))), key=lambda n: sources.count(sources[n]))] from None
+                if waited_s >= self.retry_for_s:
+                    raise _summed_up(errors) from None
                 wait_s = min(2.0**tries / 2, _LONGEST_WAIT_S, self.retry_for_s - waited_s)
                 self.event("retry", f"{name}: {error}", {"step": self.steps_done + 1, "wait_s": wait_s})
             self._bench.clock.sleep(wait_s)

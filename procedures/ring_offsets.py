@@ -109,7 +109,7 @@ class OffsetSearch:
         if parked_volts.max() > self._bench.evs.max_volts:
             raise CalibrationError(
                 f"bank {bank}, ring {parked_volts.argmax()} needs {parked_volts.max():.2f} V to pass its channel, "
-                f"which is over max_volts, {self._bench.evs.max_volts:g}"
+                f"which is over max_volts, {self._bench.evs.max_volts:g}. Either that is too low, or a heater is open"
             )
         step_nm = float(np.abs(tuning @ (drive_v2 - self._drive_v2[bank])).max())
         self._drive_v2[bank] = drive_v2

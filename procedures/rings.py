@@ -69,7 +69,9 @@ def _measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
     # A change of temperature spoils the curves from then on, so compare with each bank's first reading.
     change = confirm_heaters(run, bench, rest_volts, power_mw.max(axis=-1)) / resting_mw
     if abs(np.log(change)).mean(axis=1).max() > _MOST_CHANGE * run.check_tolerance:
-        raise CalibrationError("the rings have moved since their curves were taken; check the chip's temperature")
+        raise CalibrationError(
+            "the rings have moved since their curves were taken; check the chip's temperature and its heaters"
+        )
 
     # The lasers are unequal, so the broadband peaks give each curve its height.
     full_scale_mw = power_mw.max(axis=-1) / offsets.peak

@@ -143,3 +143,16 @@ def test_a_saturated_sweep_is_not_data(rig, monkeypatch):
 def test_a_fault_that_makes_no_sense_is_refused(make_lab, fault, message):
     with pytest.raises(InputError, match=message):
         make_lab({"simulation.faults": [fault]}).connect("radar")
+
+
+def test_a_lasting_fault_is_named_even_if_a_passing_one_took_more_of_the_tries(make_lab):
+    lab = make_lab(QUIET)
+    with lab.radar() as bench, lab.record(bench, "mine", 0) as run:
+
+        def read():
+            bench.delay([10, 20, 30])
+            raise BadReading("it is dark")
+
+        bench.twin.inject("disconnect", instrument="delay_1", for_s=100)
+        with pytest.raises(LightloopError, match=r"^delay_1 at sim.* Other tries met with: it is dark$"):
+            run.step("reading", read)
