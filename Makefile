@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := "$(CURDIR)/.venv/bin"
 SOURCE := app procedures calibration lab sims drivers firmware physics
 
-.PHONY: demo test lint types results campaign
+.PHONY: demo test lint types results campaign limits
 
 demo: .venv/installed
 	$(BIN)/lightloop demo
@@ -25,6 +25,9 @@ results: .venv/installed
 
 campaign: .venv/installed
 	$(BIN)/python benchmarks/campaign.py
+
+limits: .venv/installed
+	$(BIN)/python benchmarks/limits.py
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

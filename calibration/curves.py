@@ -39,9 +39,13 @@ class RingCurves:
         if not all(np.isfinite(array).all() for array in vars(self).values()):
             raise CalibrationError("the curves hold values that are not numbers")
         for bank, ring in np.argwhere(self.transmission.argmax(axis=-1) == 0):
-            raise CalibrationError(f"bank {bank}, ring {ring}: its curve missed the peak; has the chip drifted?")
+            raise CalibrationError(
+                f"bank {bank}, ring {ring}: its curve missed the peak; check its heater, and for drift"
+            )
         for bank, ring in np.argwhere(self.transmission.min(axis=-1) > 0.4):
-            raise CalibrationError(f"bank {bank}, ring {ring}: its channel stays bright when the ring is parked")
+            raise CalibrationError(
+                f"bank {bank}, ring {ring}: its channel stays bright when it is parked; check its heater"
+            )
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -158,7 +158,9 @@ class OffsetSearch:
             lost = step_nm > self._config.spacing_nm / 3
         else:
             ring = np.abs(errors_nm).argmax()
-            raise CalibrationError(f"bank {bank}, ring {ring} does not settle on {self._channels_nm[ring]:g} nm")
+            raise CalibrationError(
+                f"bank {bank}, ring {ring} does not settle on {self._channels_nm[ring]:g} nm; check its heater"
+            )
         self._others_v2[bank] = self._drive_of_others(bank)
         back_v2 = np.linalg.solve(self._tuning[bank], REST_WIDTHS * self._width_nm[bank])
         self._placed_mw[bank], _ = self._sweep(bank, self._drive_v2[bank] - back_v2)
