@@ -48,7 +48,7 @@ def acquire_stack(run: Run, bench: RadarBench, curves: RingCurves, stack: ConvSt
         done.outputs.append(np.array(outputs))
         done.check_readings += guard.readings
         done.passes += passes
-        done.captures += taps.captures
+        done.captures += taps.captures + guard.readings
     return done
 
 

@@ -82,7 +82,7 @@ def _measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
     return curves, Result(
         {
             "method": "curves",
-            "settings": offsets.settings + len(dark_mw),
+            "settings": offsets.settings + len(dark_mw) + banks,
             "check_readings": banks,
             "offset_volts": curves.offset_volts.round(4).tolist(),
             "zero_transmission": curves.zero.round(4).tolist(),

@@ -84,7 +84,7 @@ def _train(
     run.stage("Testing", test_rows)
     rows = data.test[:, : test_rows // classes].reshape(-1, features)
     labels = np.repeat(np.arange(classes), test_rows // classes)
-    began_s = run.bench_s
+    began_s, checks = run.bench_s, guard.readings  # the test, with its own checks, is not part of the method
     predicted = classify("test", swarm.best, rows, labels)
     guard.checkpoint(closing=True)
     return Result(
@@ -92,8 +92,8 @@ def _train(
             "method": "paper",
             "test_accuracy": float(np.mean(predicted == labels)),
             "linear_accuracy": float(np.mean(data.linear_predictions(rows) == labels)),
-            "readings": readings,
-            "check_readings": guard.readings,
+            "readings": readings + checks,
+            "check_readings": checks,
             "test_rows": test_rows,
             "test_seconds": run.bench_s - began_s,
             "weights": swarm.best.tolist(),

@@ -87,7 +87,7 @@ def check_random_weights(run: Run, bench: RadarBench, curves: RingCurves, vector
             "bank_bits": score.bank_bits.tolist(),
             "span": float(curves.span.min()),
             "vectors": vectors,
-            "settings": banks * vectors,
+            "settings": banks * vectors + checks + banks,
             "check_readings": checks + banks,
         },
         {

@@ -10,10 +10,11 @@ def test_the_demo_runs_the_whole_job_and_writes_one_report(tmp_path):
     assert demo["rings"]["true_accuracy_bits"] > 4.5
     assert demo["acquire"]["nrmse"] < 0.2
     radar, training = demo["radar"], demo["training"]
-    assert (radar["training_scenes"], radar["validation_scenes"], radar["captures"]) == (220, 100, 7680 + 28)
+    assert (radar["training_scenes"], radar["validation_scenes"]) == (220, 100)
+    assert radar["captures"] == 7680 + 28 + radar["check_readings"]
     assert radar["accuracy_pretraining"] > 0.95
     assert radar["accuracy_after"] > 0.75
-    assert (training["readings"], training["test_rows"]) == (4800, 3000)
+    assert (training["readings"], training["test_rows"]) == (4800 + 13 * 8, 3000)
     assert 0.55 < training["test_accuracy"] < training["linear_accuracy"]
 
     page = Path(demo["report"]).read_text(encoding="utf-8")

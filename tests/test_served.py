@@ -28,13 +28,13 @@ def test_the_radar_bench(folder, rng):
     paper_stack(rng).save(folder / "model.json")
     np.save(folder / "inputs.npy", rng.random((2, 2, 47)))
     assert result_of("acquire", "model.json", "inputs.npy", cwd=folder)["layer_nrmse"][0] < 0.2
-    assert result_of("radar", "run", "--scenes", 2, cwd=folder)["captures"] == 8 * 24 + 28
+    assert result_of("radar", "run", "--scenes", 2, cwd=folder)["captures"] == 8 * 24 + 28 + 14
     assert not (folder / "lightloop-data" / "twins").exists()
 
 
 def test_the_frequency_bench(folder):
     result = result_of("train", "iris", "--method", "paper", "--iterations", 1, "--test-rows", 30, cwd=folder)
-    assert (result["readings"], result["simulated"]) == (192, True)
+    assert (result["readings"], result["simulated"]) == (192 + 8, True)
     assert result["bench_seconds"] > 222 * 1.1
 
 

@@ -28,7 +28,10 @@ def test_extended_iris_keeps_each_classes_mean_and_covariance(rng):
 def test_the_reported_figures_follow_from_the_stored_readings(lab):
     run = jobs.train(lab, iterations=2, test_rows=30)
     readings, tests = list(run.steps("reading")), list(run.steps("test"))
-    assert len(readings) == run.summary["readings"] == 2 * 16 * 12
+    assert len(readings) == 2 * 16 * 12
+    before_the_test = [step.name for step in run.steps() if step.bench_s <= readings[-1].bench_s]
+    assert run.summary["check_readings"] == before_the_test.count("check") == 8
+    assert run.summary["readings"] == len(readings) + 8
     wrong = np.reshape([step.value.argmax() != step.inputs["label"] for step in readings], (2, 16, 12))
     assert wrong.mean(axis=2) == pytest.approx(run.arrays["batch_error"])
     assert np.mean([step.value.argmax() == step.inputs["label"] for step in tests]) == run.summary["test_accuracy"]
