@@ -33,9 +33,16 @@ class Track:
 def find_resonances(wavelength_nm: Array, power: Array) -> Peaks:
     """Peaks of an evenly sampled spectrum, each centred between its half-height points."""
     step_nm = wavelength_nm[1] - wavelength_nm[0]
-    _, found = find_peaks(power, prominence=0.15 * power.max(), width=0.03 / step_nm)
-    middle = (found["left_ips"] + found["right_ips"]) / 2
-    return Peaks(wavelength_nm[0] + middle * step_nm, found["widths"] * step_nm)
+    middle, width, _, _ = locate_peaks(power, 0.15 * power.max(), 0.03 / step_nm)
+    return Peaks(wavelength_nm[0] + middle * step_nm, width * step_nm)
+
+
+def locate_peaks(
+    level: Array, prominence: float | Array, width: float | tuple[float, float], reach: int | None = None
+) -> tuple[Array, Array, Array, Array]:
+    """The middle, width, prominence and top sample of each peak, in samples. Its foot is sought within `reach`."""
+    top, found = find_peaks(level, prominence=prominence, width=width, wlen=reach and 2 * reach + 1)
+    return (found["left_ips"] + found["right_ips"]) / 2, found["widths"], found["prominences"], top
 
 
 def track(spectra: Sequence[Peaks], drives_v2: Array, starts_nm: Array, slopes: Array) -> Track:

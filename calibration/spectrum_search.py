@@ -1,0 +1,105 @@
+"""Where a spectrum may hold resonances: peaks at every scale, each weighed against its surroundings."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import percentile_filter, uniform_filter1d
+
+from ..physics.units import Array
+from .resonances import locate_peaks
+
+MIN_Q = 200  # anything broader is the couplers' envelope
+_WIDEST, _REACH = 12, 40  # in bins; a wider peak is left to the next scale
+_SIGMAS = 6.0
+_STANDS_OUT = 8.0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    centre_nm: float
+    width_nm: float
+    height: float
+    contrast: float  # height over the brighter of its top and its foot
+    salience: float  # over what else happens nearby at its own scale
+
+    @property
+    def stands_out(self) -> bool:
+        return self.salience > _STANDS_OUT and self.contrast > 0.05
+
+
+def binned(values: Array, size: int) -> Array:
+    return np.asarray(values[: values.size // size * size].reshape(-1, size).mean(axis=1))
+
+
+def find_candidates(wavelength_nm: Array, power: Array, sign: int) -> tuple[list[Candidate], list[Candidate]]:
+    """Clear peaks (`sign` 1) or dips (-1), and faint ones that may be their overlapping neighbours; ascending."""
+    clear: list[Candidate] = []
+    faint: list[Candidate] = []
+    narrowest = 0.0
+    while power.size >= 12:
+        found = list(_at_one_scale(wavelength_nm, power, sign, narrowest))
+        clear = _joined(clear, [item for item in found if item.stands_out or item.contrast > 0.35])
+        faint = _joined(faint, found)
+        wavelength_nm, power, narrowest = binned(wavelength_nm, 2), binned(power, 2), 2.5
+    return clear, faint
+
+
+def _at_one_scale(wavelength_nm: Array, power: Array, sign: int, narrowest: float) -> Iterator[Candidate]:
+    noise = _local_noise(power)
+    least = np.maximum(_SIGMAS * noise, 0.01 * np.abs(power)) + 1e-12
+    samples = np.arange(power.size)
+    for middle, width, height, top in zip(
+        *locate_peaks(sign * power, least, (narrowest, _WIDEST), _REACH), strict=True
+    ):
+        near = slice(max(top - _REACH, 0), top + _REACH + 1)
+        left_nm, right_nm = np.interp([middle - width / 2, middle + width / 2], samples[near], wavelength_nm[near])
+        bright = power[top] if sign > 0 else power[top] + height
+        if bright <= 0 or (right_nm - left_nm) * MIN_Q > left_nm:
+            continue
+        if width < 2.5 and not _has_flanks(sign * power, top, noise[top]):
+            continue
+        salience = _salience(power, top, width, height, sign)
+        yield Candidate((left_nm + right_nm) / 2, right_nm - left_nm, height, height / bright, salience)
+
+
+def _local_noise(power: Array) -> Array:
+    """The deviation of single samples, from differences of so high an order that lines hardly enter them."""
+    rough = np.abs(np.diff(power, 4)) / np.sqrt(70)
+    return np.pad(percentile_filter(rough, 68, min(101, rough.size), mode="reflect"), 2, mode="edge")
+
+
+def _has_flanks(level: Array, top: int, noise: float) -> bool:
+    """A glitch of one or two samples has none."""
+    if not 3 <= top < level.size - 3:
+        return False
+    left, right = level[top - 3 : top], level[top + 3 : top : -1]
+    return bool(min(left[2] - left[0], right[2] - right[0]) > max(3 * noise, 0.01 * (level[top] - left[0])))
+
+
+def _salience(power: Array, top: int, width: float, height: float, sign: int) -> float:
+    """A peak's height, in deviations of the bumps of its own width around it, on the rougher side."""
+    lag = max(round(width), 1)
+    start = max(top - 40 * lag - 40, 0)
+    near = uniform_filter1d(power[start : top + 40 * lag + 41], max(lag // 2, 1))
+    at = top - start
+    # Ripple grows with the light and noise does not; a root suits both, and tames the tails of speckle.
+    root = np.maximum(near, 0) ** (0.3 if sign > 0 else 0.7)
+    ends = np.maximum([power[top], power[top] - sign * height], 0) ** (0.3 if sign > 0 else 0.7)
+    bumps = np.abs(root[lag:-lag] - (root[: -2 * lag] + root[2 * lag :]) / 2)
+    sides = [side for side in (bumps[: max(at - 3 * lag, 0)], bumps[at + lag :]) if side.size >= 8 * lag]
+    if not sides:
+        return 0.0
+    clutter = max(np.partition(side, side.size * 2 // 3)[side.size * 2 // 3] for side in sides)
+    return float(abs(ends[0] - ends[1]) / (clutter + 1e-12))
+
+
+def _joined(finer: list[Candidate], coarser: list[Candidate]) -> list[Candidate]:
+    """Add the peaks that are not a blurred view of those already found."""
+    centres_nm = np.array([item.centre_nm for item in finer])
+    added = []
+    for item in coarser:
+        first, last = np.searchsorted(centres_nm, item.centre_nm + np.array([-0.6, 0.6]) * item.width_nm)
+        if sum(inner.height * inner.width_nm for inner in finer[first:last]) < 0.2 * item.height * item.width_nm:
+            added.append(item)
+    return sorted(finer + added, key=lambda item: item.centre_nm)
