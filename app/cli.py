@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from . import cli_procedures, cli_runs
+from . import cli_fit, cli_procedures, cli_runs
 from .terminal import Json, Options, Seed, SimSeed, show, with_options
 from .wording import verdict
 
@@ -94,6 +94,7 @@ def serve(
 
 
 cli.add_typer(cli_procedures.commands)
+cli.add_typer(cli_fit.commands)
 cli.add_typer(cli_runs.commands)
 cli.add_typer(twins, name="sim")
 

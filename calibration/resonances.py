@@ -41,7 +41,8 @@ def locate_peaks(
     level: Array, prominence: float | Array, width: float | tuple[float, float], reach: int | None = None
 ) -> tuple[Array, Array, Array, Array]:
     """The middle, width, prominence and top sample of each peak, in samples. Its foot is sought within `reach`."""
-    top, found = find_peaks(level, prominence=prominence, width=width, wlen=reach and 2 * reach + 1)
+    window, flat = (2 * reach + 1, (1, reach)) if reach else (None, None)  # a longer plateau has no foot in reach
+    top, found = find_peaks(level, prominence=prominence, width=width, wlen=window, plateau_size=flat)
     return (found["left_ips"] + found["right_ips"]) / 2, found["widths"], found["prominences"], top
 
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from ..physics.units import Array
 from .spectrum_lines import Lines, fit_lines
-from .spectrum_search import MIN_Q, Candidate, binned, find_candidates
+from .spectrum_overlap import is_sound, structure, with_hidden_lines
+from .spectrum_search import binned, find_candidates
 
 _MOST_TOGETHER = 8
 _WINDOW = 3.0  # widths on either side
+_FAIR, _GOOD = 0.2, 0.03  # misfits
 
 
 @dataclass(frozen=True)
@@ -19,32 +21,76 @@ class Mode:
     width_nm: float
     height: float
     misfit: float  # RMS over its height, without the noise
-    stands_out: bool
     lines: Lines  # the fit that it is part of
 
 
 def find_modes(wavelength_nm: Array, power: Array, sign: int) -> list[Mode]:
-    """Peaks (`sign` 1) or dips (-1), ascending."""
-    clear, faint = find_candidates(wavelength_nm, power, sign)
-    if not clear:
-        return []
-    table, faint_table = _table(clear), _table(faint)
-    modes = []
-    for first, last in _groups(table):
-        modes += _fit_group(wavelength_nm, power, sign, table, faint_table, first, last, clear[first:last])
-    return _credible(sorted(modes, key=lambda mode: mode.centre_nm))
+    """Peaks (`sign` 1) or dips (-1), ascending.
+
+    A line counts if it stands out from its surroundings. Lines that crowd each other cannot, and noise can mimic a few
+    of them, so those count only if most of the spectrum's have the shape of resonances.
+    """
+    clear, stands_out, faint = find_candidates(wavelength_nm, power, sign)
+    spectrum = _Spectrum(wavelength_nm, power, sign, clear, faint)
+    modes, left = [], np.ones(len(clear), bool)
+    for first, last in _even_runs(clear, wavelength_nm):
+        orders = spectrum.fit_orders(first, last)
+        if len(orders) > (last - first) / 2:
+            modes += orders
+            left[first:last] = False
+
+    crowded, explained, tried, count = [], 0.0, 0.0, 0
+    for first, last in sorted(_groups(clear, left), key=lambda group: -clear[slice(*group), 2].max()):
+        own, salient = clear[first:last], stands_out[first:last]
+        if not salient.any() and count > 20 and explained < tried / 2:
+            continue
+        found = [mode for mode in spectrum.fit_group(first, last) if mode.misfit < _FAIR]
+        for mode in found:
+            if np.any(salient & (np.abs(own[:, 0] - mode.centre_nm) < own[:, 1] + mode.width_nm / 2)):
+                modes.append(mode)
+            elif mode.misfit < 2 * _GOOD:
+                crowded.append(mode)
+        good = [mode.centre_nm for mode in found if mode.misfit < _GOOD]
+        fits = np.any(np.abs(own[:, :1] - good) < own[:, 1:2], axis=1)
+        explained, tried, count = explained + own[fits, 2].sum(), tried + own[:, 2].sum(), count + len(own)
+    if explained > 0.6 * tried and _alike(modes + crowded):
+        modes += crowded
+    return sorted(modes, key=lambda mode: mode.centre_nm)
 
 
-def _table(found: list[Candidate]) -> Array:
-    return np.array([(item.centre_nm, item.width_nm, item.height) for item in found])
+def _alike(modes: list[Mode]) -> bool:
+    """Whether these could be one chip's rings. The bumps of smoothed noise differ more."""
+    if len(modes) < 2:
+        return True
+    table = np.array(sorted((mode.centre_nm, mode.width_nm, mode.height) for mode in modes))
+    return bool(np.median(np.abs(np.diff(np.log(table[:, 1])))) < 0.25)
 
 
-def _groups(table: Array) -> Iterator[tuple[int, int]]:
-    """Runs of overlapping lines. A long run is cut at its widest gaps."""
-    gaps = np.diff(table[:, 0]) / (table[1:, 1] + table[:-1, 1])
+def _even_runs(table: Array, wavelength_nm: Array) -> Iterator[tuple[int, int]]:
+    """Runs of broad lines at even steps, too long to be a bank: the orders of a ring of low finesse."""
+    gaps = np.diff(table[:, 0])
+    if gaps.size < 2:
+        return
+    breaks = np.flatnonzero(np.abs(np.diff(gaps)) > 0.12 * gaps[1:]) + 1
+    taken = 0
+    for first, last in zip([0, *breaks], [*breaks, gaps.size], strict=True):
+        first = max(first, taken)
+        count, step_nm = last - first + 1, float(np.median(gaps[first:last])) if last > first else 0.0
+        long = count > _MOST_TOGETHER or (count > 2 and (count + 1.5) * step_nm > np.ptp(wavelength_nm))
+        if long and np.median(table[first : last + 1, 1]) > 0.12 * step_nm:
+            taken = last + 1
+            yield first, taken
+
+
+def _groups(table: Array, left: Array) -> Iterator[tuple[int, int]]:
+    """Runs of overlapping lines, among those `left`. A long run is cut at its widest gaps."""
+    gaps = np.where(left[1:], np.diff(table[:, 0]) / (table[1:, 1] + table[:-1, 1]), np.inf)
     first = 0
     while first < len(table):
         ahead = gaps[first : first + _MOST_TOGETHER]
+        if not left[first]:
+            first += 1
+            continue
         if np.any(ahead > 2):
             count = int(np.argmax(ahead > 2)) + 1
         else:
@@ -53,110 +99,51 @@ def _groups(table: Array) -> Iterator[tuple[int, int]]:
         first += count
 
 
-def _fit_group(
-    wavelength_nm: Array,
-    power: Array,
-    sign: int,
-    table: Array,
-    faint: Array,
-    first: int,
-    last: int,
-    own: list[Candidate],
-) -> list[Mode]:
-    centres, widths = table[first:last, 0], table[first:last, 1]
-    low, high = np.min(centres - _WINDOW * widths), np.max(centres + _WINDOW * widths)
-    # Neighbours that reach into the window are fitted too, but reported by their own group.
-    near = table[max(first - 4, 0) : last + 4]
-    near = near[(near[:, 0] + 2 * near[:, 1] > low) & (near[:, 0] - 2 * near[:, 1] < high)]
-    low, high = min(low, near[0, 0] - near[0, 1]), max(high, near[-1, 0] + near[-1, 1])
-    start, stop = np.searchsorted(wavelength_nm, [low, high])
-    window = slice(max(start - 3, 0), stop + 3)
-    x, y = wavelength_nm[window], power[window]
-    inside = faint[slice(*np.searchsorted(faint[:, 0], [low, high]))]
-    inside = inside[np.any(np.abs(inside[:, :1] - near[:, 0]) < 1.5 * near[:, 1], axis=1)]
-    finest_nm = min(near[:, 1].min(), inside[:, 1].min(initial=np.inf))
-    size = max(int(finest_nm / 10 / np.ptp(x) * x.size), -(-x.size // 1500))
-    x, y = binned(x, size), binned(y, size)
+@dataclass(frozen=True)
+class _Spectrum:
+    wavelength_nm: Array
+    power: Array
+    sign: int
+    clear: Array
+    faint: Array
 
-    lines = _refined(x, y, fit_lines(x, y, sign, near), inside)
-    own_low = (table[first - 1, 0] + centres[0]) / 2 if first else -np.inf
-    own_high = (table[last, 0] + centres[-1]) / 2 if last < len(table) else np.inf
-    left = y - lines.power(x)
-    modes = []
-    for (centre, width, height), sound in zip(lines.table, _sound(x, y, lines), strict=True):
-        if sound and own_low < centre <= own_high:
-            around = np.abs(x - centre) < max(_WINDOW * width, 4 * np.ptp(x) / x.size)
-            stands_out = any(item.stands_out and abs(item.centre_nm - centre) < item.width_nm + width for item in own)
-            modes.append(Mode(centre, width, height, _structure(left[around]) / height, stands_out, lines))
-    return modes
+    def fit_orders(self, first: int, last: int) -> list[Mode]:
+        """Each of an even run, with its neighbours as its own repeats. Fringes come out as broad as their spacing."""
+        run, modes = self.clear[first:last], []
+        for line, fsr_nm in zip(run, np.gradient(run[:, 0]), strict=True):
+            x, y = self._window(line[0] - 0.7 * fsr_nm, line[0] + 0.7 * fsr_nm, line[1])
+            lines = fit_lines(x, y, self.sign, line[None], fsr_nm)
+            centre, width, height = lines.table[0]
+            if 0 < width < 0.8 * fsr_nm and height > 0 and abs(centre - line[0]) < width / 2:
+                modes.append(Mode(centre, width, height, structure(y - lines.power(x)) / height, lines))
+        return [mode for mode in modes if mode.misfit < 2 * _GOOD]
 
+    def fit_group(self, first: int, last: int) -> list[Mode]:
+        centres, widths = self.clear[first:last, 0], self.clear[first:last, 1]
+        low, high = np.min(centres - _WINDOW * widths), np.max(centres + _WINDOW * widths)
+        # Neighbours that reach into the window are fitted too, but reported by their own group.
+        near = self.clear[max(first - 4, 0) : last + 4]
+        near = near[(near[:, 0] + 2 * near[:, 1] > low) & (near[:, 0] - 2 * near[:, 1] < high)]
+        own_low = (self.clear[first - 1, 0] + centres[0]) / 2 if first else -np.inf
+        own_high = (self.clear[last, 0] + centres[-1]) / 2 if last < len(self.clear) else np.inf
+        low = near[0, 0] - near[0, 1] / 2 if near[0, 0] < low else low
+        high = near[-1, 0] + near[-1, 1] / 2 if near[-1, 0] > high else high
+        faint = self.faint[slice(*np.searchsorted(self.faint[:, 0], [low, high]))]
+        x, y = self._window(low, high, near[:, 1].min())
+        if x.size < 3 * len(near) + 4:
+            return []
+        lines = with_hidden_lines(x, y, fit_lines(x, y, self.sign, near), faint)
+        left, modes = y - lines.power(x), []
+        for (centre, width, height), sound in zip(lines.table, is_sound(x, y, lines), strict=True):
+            if sound and own_low < centre <= own_high:
+                around = np.abs(x - centre) < max(_WINDOW * width, 4 * np.ptp(x) / x.size)
+                modes.append(Mode(centre, width, height, structure(left[around]) / height, lines))
+        return modes
 
-def _noise(left: Array) -> float:
-    return float(np.sqrt(np.mean(np.diff(left, 2) ** 2) / 6)) if left.size > 2 else 0.0
-
-
-def _structure(left: Array) -> float:
-    """The RMS of what a fit leaves, apart from white noise."""
-    if left.size < 3:
-        return np.inf
-    return float(np.sqrt(max(np.mean(left**2) - _noise(left) ** 2, 0.02 * np.mean(left**2))))
-
-
-def _sound(x: Array, y: Array, lines: Lines) -> Array:
-    """Which lines a ring could give. Fringes fit only with a background that lies beyond the data."""
-    centre, width, height = lines.table.T
-    background = lines.background(centre)
-    if lines.sign > 0:
-        possible = background > -0.2 * height
-    else:
-        possible = (height < 1.5 * background) & (np.max(y / np.maximum(lines.background(x), 1e-30)) > 0.75)
-    step_nm = np.ptp(x) / x.size
-    sized = (width > 0.2 * step_nm) & (width * MIN_Q < centre) & (width < np.ptp(x) / 2)
-    return np.asarray(possible & sized & (height > 0) & (centre > x[0]) & (centre < x[-1]))
-
-
-def _refined(x: Array, y: Array, lines: Lines, faint: Array) -> Lines:
-    """Add lines while that explains much more: first at faint peaks, then by halving those that fit worst."""
-
-    def wanting(fit: Lines) -> bool:
-        return fit.misfit > max(0.004 * fit.scale, 1.3 * _noise(y - fit.power(x)))
-
-    def better(guesses: Array) -> Lines | None:
-        if 3 * len(guesses) + 8 > x.size or len(guesses) > 3 * _MOST_TOGETHER:
-            return None
-        trial = fit_lines(x, y, lines.sign, guesses)
-        centre, width, height = trial.table.T
-        if trial.misfit > 0.6 * lines.misfit or not _sound(x, y, trial).all():
-            return None
-        apart = np.diff(centre) > 0.3 * (width[1:] + width[:-1])
-        close = np.diff(centre) < 1.0 * (width[1:] + width[:-1])
-        alike = (np.abs(np.diff(np.log(height))) < np.log(4)) & (np.abs(np.diff(np.log(width))) < np.log(2.5))
-        return trial if np.all(apart & (alike | ~close)) and height.min() > 6 * trial.misfit else None
-
-    if len(faint) > lines.centre_nm.size and wanting(lines):
-        gaps = np.diff(faint[:, 0])
-        widths = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-        widths = np.maximum(np.minimum(0.7 * widths, lines.width_nm.max()), faint[:, 1])
-        heights = 0.7 * np.abs(np.interp(faint[:, 0], x, y - lines.background(x)))
-        lines = better(np.column_stack([faint[:, 0], widths, heights])) or lines
-    while wanting(lines):
-        table, left = lines.table, y - lines.power(x)
-        blame = (1 / (1 + ((x - table[:, :1]) / table[:, 1:2]) ** 4)) @ left**2
-        worst = int(np.argmax(blame))
-        centre, width, height = table[worst]
-        halves = [(centre + side * width / 4, 0.6 * width, 0.7 * height) for side in (-1, 1)]
-        trial = better(np.vstack([np.delete(table, worst, axis=0), halves]))
-        if trial is None:
-            break
-        lines = trial
-    return lines
-
-
-def _credible(modes: list[Mode]) -> list[Mode]:
-    """Lines that stand out, and crowded ones if they and their neighbours have the shape of resonances."""
-    misfits = np.array([mode.misfit for mode in modes])
-    return [
-        mode
-        for index, mode in enumerate(modes)
-        if mode.misfit < 0.15 and (mode.stands_out or np.median(misfits[max(index - 4, 0) : index + 5]) < 0.025)
-    ]
+    def _window(self, low_nm: float, high_nm: float, width_nm: float) -> tuple[Array, Array]:
+        """The samples between two wavelengths, averaged to a few dozen across a line."""
+        start, stop = np.searchsorted(self.wavelength_nm, [low_nm, high_nm])
+        window = slice(max(start - 3, 0), stop + 3)
+        x, y = self.wavelength_nm[window], self.power[window]
+        size = max(int(width_nm / 20 / np.ptp(x) * x.size), -(-x.size // 1500))
+        return binned(x, size), binned(y, size)

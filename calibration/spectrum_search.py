@@ -13,10 +13,11 @@ MIN_Q = 200  # anything broader is the couplers' envelope
 _WIDEST, _REACH = 12, 40  # in bins; a wider peak is left to the next scale
 _SIGMAS = 6.0
 _STANDS_OUT = 8.0
+_RANGE = 2e-3  # below the tallest line, for those that do not stand out
 
 
 @dataclass(frozen=True)
-class Candidate:
+class _Candidate:
     centre_nm: float
     width_nm: float
     height: float
@@ -32,20 +33,29 @@ def binned(values: Array, size: int) -> Array:
     return np.asarray(values[: values.size // size * size].reshape(-1, size).mean(axis=1))
 
 
-def find_candidates(wavelength_nm: Array, power: Array, sign: int) -> tuple[list[Candidate], list[Candidate]]:
-    """Clear peaks (`sign` 1) or dips (-1), and faint ones that may be their overlapping neighbours; ascending."""
-    clear: list[Candidate] = []
-    faint: list[Candidate] = []
+def find_candidates(wavelength_nm: Array, power: Array, sign: int) -> tuple[Array, Array, Array]:
+    """Clear peaks (`sign` 1) or dips (-1), which of them stand out, and faint ones that may overlap them.
+
+    Each is a row of centre, width and height, in ascending order.
+    """
+    clear: list[_Candidate] = []
+    faint: list[_Candidate] = []
     narrowest = 0.0
     while power.size >= 12:
         found = list(_at_one_scale(wavelength_nm, power, sign, narrowest))
         clear = _joined(clear, [item for item in found if item.stands_out or item.contrast > 0.35])
         faint = _joined(faint, found)
         wavelength_nm, power, narrowest = binned(wavelength_nm, 2), binned(power, 2), 2.5
-    return clear, faint
+    least = _RANGE * max((item.height for item in clear), default=0)
+    clear = [item for item in clear if item.stands_out or item.height > least]
+    return _table(clear), np.array([item.stands_out for item in clear], bool), _table(faint)
 
 
-def _at_one_scale(wavelength_nm: Array, power: Array, sign: int, narrowest: float) -> Iterator[Candidate]:
+def _table(found: list[_Candidate]) -> Array:
+    return np.array([(item.centre_nm, item.width_nm, item.height) for item in found]).reshape(-1, 3)
+
+
+def _at_one_scale(wavelength_nm: Array, power: Array, sign: int, narrowest: float) -> Iterator[_Candidate]:
     noise = _local_noise(power)
     least = np.maximum(_SIGMAS * noise, 0.01 * np.abs(power)) + 1e-12
     samples = np.arange(power.size)
@@ -60,7 +70,7 @@ def _at_one_scale(wavelength_nm: Array, power: Array, sign: int, narrowest: floa
         if width < 2.5 and not _has_flanks(sign * power, top, noise[top]):
             continue
         salience = _salience(power, top, width, height, sign)
-        yield Candidate((left_nm + right_nm) / 2, right_nm - left_nm, height, height / bright, salience)
+        yield _Candidate((left_nm + right_nm) / 2, right_nm - left_nm, height, height / bright, salience)
 
 
 def _local_noise(power: Array) -> Array:
@@ -85,6 +95,9 @@ def _salience(power: Array, top: int, width: float, height: float, sign: int) ->
     at = top - start
     # Ripple grows with the light and noise does not; a root suits both, and tames the tails of speckle.
     root = np.maximum(near, 0) ** (0.3 if sign > 0 else 0.7)
+    # Measured from the usual level nearby, since noise can put a peak's feet anywhere.
+    usual = np.median(power[max(top - 8 * lag, 0) : top + 8 * lag + 1])
+    height = min(height, max(sign * (power[top] - usual), 0))
     ends = np.maximum([power[top], power[top] - sign * height], 0) ** (0.3 if sign > 0 else 0.7)
     bumps = np.abs(root[lag:-lag] - (root[: -2 * lag] + root[2 * lag :]) / 2)
     sides = [side for side in (bumps[: max(at - 3 * lag, 0)], bumps[at + lag :]) if side.size >= 8 * lag]
@@ -94,7 +107,7 @@ def _salience(power: Array, top: int, width: float, height: float, sign: int) ->
     return float(abs(ends[0] - ends[1]) / (clutter + 1e-12))
 
 
-def _joined(finer: list[Candidate], coarser: list[Candidate]) -> list[Candidate]:
+def _joined(finer: list[_Candidate], coarser: list[_Candidate]) -> list[_Candidate]:
     """Add the peaks that are not a blurred view of those already found."""
     centres_nm = np.array([item.centre_nm for item in finer])
     added = []

@@ -2,6 +2,8 @@
 
 import csv
 import re
+from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,14 @@ _NUMBER_LIKE = re.compile(r"(?!\d+[-./]\d\d?[-./]\d|.*nm$)[-+−]?[.,]?\d")  # b
 IN_ORDER = "columns are taken from left to right; put these in order"
 
 _Row = tuple[int, list[str]]  # with its line number
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: list[str]  # empty strings where there is no header
+    values: Array  # NaN where a cell is missing, and in a column of text
+    lines: list[int]  # of each row
+    preamble: list[list[str]]  # the rows above the header
 
 
 def read_table(path: Path, words: tuple[str, ...] = (), *, any_space: bool = False) -> tuple[list[int], Array]:
@@ -59,12 +69,73 @@ def read_table(path: Path, words: tuple[str, ...] = (), *, any_space: bool = Fal
         rows = [(line, [cell for n, cell in enumerate(cells) if n not in labelled]) for line, cells in rows]
     body = rows[first:]
     _refuse_ambiguity(path, rows[first - 1] if first else (0, []), body)
+    return [line for line, _ in body], _numbers(body, words)
+
+
+def read_columns(path: Path, marker: str) -> Columns:
+    """A record whose columns are chosen by name, so that their order is free and cells may be missing.
+
+    Everything down to a row that holds only `marker` is preamble. A few long rows are read as columns.
+    """
+
+    def is_data(cells: list[str]) -> bool:
+        return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > 1 and _is_value(cells[numeric[0]])
+
+    rows = _split(path, any_space=False, commented_header=True)
+    start = next((n + 1 for n, (_, cells) in enumerate(rows) if cells[0].upper() == marker), 0)
+    if rows and len(rows[-1][1]) > max(len(rows), 50):
+        wide = [row for row in rows if len(row[1]) > 50]
+        rows, start = [(wide[0][0], list(cells)) for cells in zip_longest(*(row[1] for row in wide), fillvalue="")], 0
+    last = next((cells for _, cells in reversed(rows[start:]) if any(map(_NUMBER.fullmatch, cells))), [])
+    numeric = [n for n, cell in enumerate(last) if _is_value(cell)]
+    if not numeric:
+        raise InputError(f"{path} holds no numbers; it must be a table saved as UTF-8 text, such as CSV")
+    labelled = set(range(len(last))).difference(numeric)
+    first = next((n for n in range(start, len(rows)) if len(rows[n][1]) >= len(last) and is_data(rows[n][1])), None)
+    if first is None:
+        raise InputError(f"{path} has no row with two numbers; separate them with commas, semicolons, tabs or spaces")
+    body = rows[first:]
+    width = max(len(cells) for _, cells in body[:100])
+    if width * len(body) > MAX_CELLS:
+        raise InputError(f"{path} is over the limit of {MAX_CELLS:,} cells for a table")
+    for line, cells in body:
+        if len(cells) > width:
+            raise InputError(f"{path}, line {line}: it has {len(cells)} columns, and the first rows have {width}")
+        cells += [""] * (width - len(cells))
+        for column, cell in enumerate(cells):
+            if column in labelled or not _NUMBER.fullmatch(cell):
+                if not _MISSING.fullmatch(cell) and (column in numeric or _NUMBER.fullmatch(body[0][1][column])):
+                    raise InputError(f"{path}, line {line}: {cell[:30]!r} is not a number")
+                cells[column] = "nan"
+    _refuse_thousands(path, body)
+    names = _names([cells for _, cells in rows[start:first][-2:]], width)
+    return Columns(names, _numbers(body, ()), [line for line, _ in body], [cells for _, cells in rows[:first]])
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _MISSING.fullmatch(cell))
+
+
+def _names(above: list[list[str]], width: int) -> list[str]:
+    """The header, with the row of units under it if there is one."""
+    headers = []
+    for cells in above:
+        if len(cells) > width:  # spaces as separators part a name from its (unit)
+            cells = re.sub(r"\0(?=[(\[])", " ", "\0".join(cells)).split("\0")
+        if len(cells) == width:
+            headers.append(cells)
+    if len(headers) == 2 and all(len(cell.strip("()[]")) <= 4 for cell in headers[1]):
+        return [f"{name} {unit}".strip() for name, unit in zip(*headers, strict=True)]
+    is_setting = width == 2 and headers and _NUMBER.fullmatch(headers[-1][1])  # such as `Resolution,0.02`
+    return headers[-1] if headers and not is_setting else [""] * width
+
+
+def _numbers(body: list[_Row], words: tuple[str, ...]) -> Array:
     values = (cell.lower().replace(",", ".").replace("−", "-") for _, cells in body for cell in cells)
-    table = np.fromiter((np.nan if value in words else float(value) for value in values), float).reshape(len(body), -1)
-    return [line for line, _ in body], table
+    return np.fromiter((np.nan if value in words else float(value) for value in values), float).reshape(len(body), -1)
 
 
-def _split(path: Path, any_space: bool) -> list[_Row]:
+def _split(path: Path, any_space: bool, commented_header: bool = False) -> list[_Row]:
     """The rows that hold anything, without the empty columns around them."""
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES:,} bytes for a table")
@@ -72,6 +143,9 @@ def _split(path: Path, any_space: bool) -> list[_Row]:
     if text.count("\n") > MAX_LINES:
         raise InputError(f"{path} is over the limit of {MAX_LINES:,} lines for a table")
     lines = text.splitlines()
+    top = next((n for n, line in enumerate(lines) if not line.startswith("#")), 0)
+    if commented_header and top and _NUMBER.match(lines[top].lstrip()) and re.match(r"#\s*[^\W\d]", lines[top - 1]):
+        lines[top - 1] = lines[top - 1][1:]  # as NumPy writes one
     lines = ["" if line.lstrip().startswith("# ") else line.strip(" ") for line in lines]
     last = next((line for line in reversed(lines) if re.search(r"(?i)\d|park", line)), "")
     if any_space and all(map(_NUMBER.fullmatch, last.split())):
@@ -102,6 +176,10 @@ def _refuse_ambiguity(path: Path, header: _Row, body: list[_Row]) -> None:
     starts = (0, 1) if decimals else (0,)
     if not header[1] and len(top) > 1 and any(top == [str(start + n) for n in range(len(top))] for start in starts):
         raise InputError(f"{path}, line {line}: is this a header or data? Delete it, or write {top[0]}.0 for data")
+    _refuse_thousands(path, body)
+
+
+def _refuse_thousands(path: Path, body: list[_Row]) -> None:
     commas = [(line, cell) for line, cells in body for cell in cells if "," in cell]
     if commas and all(_THOUSANDS.fullmatch(cell) for _, cell in commas):
         line, cell = commas[0]
