@@ -79,7 +79,7 @@ def fit_lines(wavelength_nm: Array, power: Array, sign: int, guesses: Array, fsr
         return np.vstack([weights[:, None] * _model(values, x, sign, turns, with_slopes=True)[1], pulls])
 
     with np.errstate(all="ignore"):
-        values = leastsq(misses, start, Dfun=slopes, full_output=True, ftol=1e-4, xtol=1e-6, maxfev=40, factor=1)[0]
+        values = leastsq(misses, start, Dfun=slopes, full_output=True, ftol=1e-3, xtol=1e-6, maxfev=25, factor=1)[0]
     rows = values[_SHARED:].reshape(-1, 3)
     values = np.concatenate([values[:_SHARED], rows[np.argsort(rows[:, 0])].ravel()])
     misfit = scale * np.sqrt(np.mean((misses(values)[: x.size] / weights) ** 2))

@@ -12,7 +12,8 @@ from .spectrum_search import binned, find_candidates
 
 _MOST_TOGETHER = 8
 _WINDOW = 3.0  # widths on either side
-_FAIR, _GOOD = 0.2, 0.03  # misfits
+_MIN_FINESSE = 1.8  # below it, a ring cannot be told from fringes
+_FAIR, _GOOD, _CLOSE = 0.2, 0.03, 0.015  # misfits
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,11 @@ def find_modes(wavelength_nm: Array, power: Array, sign: int) -> list[Mode]:
     spectrum = _Spectrum(wavelength_nm, power, sign, clear, faint)
     modes, left = [], np.ones(len(clear), bool)
     for first, last in _even_runs(clear, wavelength_nm):
-        orders = spectrum.fit_orders(first, last)
+        orders, fsr_nm = spectrum.fit_orders(first, last), np.ptp(clear[first:last, 0]) / (last - first - 1)
         if len(orders) > (last - first) / 2:
-            modes += orders
             left[first:last] = False
+            if np.median([mode.width_nm for mode in orders]) * _MIN_FINESSE < fsr_nm:
+                modes += [mode for mode in orders if mode.width_nm < fsr_nm]
 
     crowded, explained, tried, count = [], 0.0, 0.0, 0
     for first, last in sorted(_groups(clear, left), key=lambda group: -clear[slice(*group), 2].max()):
@@ -48,22 +50,34 @@ def find_modes(wavelength_nm: Array, power: Array, sign: int) -> list[Mode]:
         for mode in found:
             if np.any(salient & (np.abs(own[:, 0] - mode.centre_nm) < own[:, 1] + mode.width_nm / 2)):
                 modes.append(mode)
-            elif mode.misfit < 2 * _GOOD:
+            elif mode.misfit < 2 * _GOOD and _unlike_ripple(mode):
                 crowded.append(mode)
         good = [mode.centre_nm for mode in found if mode.misfit < _GOOD]
         fits = np.any(np.abs(own[:, :1] - good) < own[:, 1:2], axis=1)
         explained, tried, count = explained + own[fits, 2].sum(), tried + own[:, 2].sum(), count + len(own)
-    if explained > 0.6 * tried and _alike(modes + crowded):
+    if explained > 0.6 * tried and _convincing(modes + crowded, np.ptp(wavelength_nm) if tried else 0):
         modes += crowded
     return sorted(modes, key=lambda mode: mode.centre_nm)
 
 
-def _alike(modes: list[Mode]) -> bool:
-    """Whether these could be one chip's rings. The bumps of smoothed noise differ more."""
-    if len(modes) < 2:
-        return True
-    table = np.array(sorted((mode.centre_nm, mode.width_nm, mode.height) for mode in modes))
-    return bool(np.median(np.abs(np.diff(np.log(table[:, 1])))) < 0.25)
+def _unlike_ripple(mode: Mode) -> bool:
+    """Whether a line is deep, or else well apart from its neighbours."""
+    lines = mode.lines
+    x = lines.middle_nm + lines.half_span_nm * np.linspace(-1, 1, 200)
+    power, background = lines.power(x), float(lines.background(np.array(mode.centre_nm)))
+    if lines.sign > 0:
+        return bool(-0.1 < background / mode.height < 0.4 and power.min() < 0.25 * (mode.height + background))
+    gaps_nm = np.sort(np.abs(lines.centre_nm - mode.centre_nm))[1:]
+    depth = 1 - lines.power(np.array([mode.centre_nm]))[0] / background if background > 0 else 0
+    return bool((depth > 0.55 or np.all(gaps_nm > 3 * mode.width_nm)) and np.any(power > 0.85 * lines.background(x)))
+
+
+def _convincing(modes: list[Mode], span_nm: float) -> bool:
+    """Whether these could be one chip's rings, or a close-up of one. The bumps of smoothed noise differ more."""
+    widths_nm = [mode.width_nm for mode in sorted(modes, key=lambda mode: mode.centre_nm)]
+    if all(mode.misfit < _CLOSE for mode in modes):
+        return len(modes) > 1 or 30 * sum(widths_nm) > span_nm
+    return len(modes) > 3 and bool(np.median(np.abs(np.diff(np.log(widths_nm)))) < 0.2)
 
 
 def _even_runs(table: Array, wavelength_nm: Array) -> Iterator[tuple[int, int]]:
@@ -114,8 +128,8 @@ class _Spectrum:
             x, y = self._window(line[0] - 0.7 * fsr_nm, line[0] + 0.7 * fsr_nm, line[1])
             lines = fit_lines(x, y, self.sign, line[None], fsr_nm)
             centre, width, height = lines.table[0]
-            if 0 < width < 0.8 * fsr_nm and height > 0 and abs(centre - line[0]) < width / 2:
-                modes.append(Mode(centre, width, height, structure(y - lines.power(x)) / height, lines))
+            if height > 0 and abs(centre - line[0]) < min(width, fsr_nm) / 2:
+                modes.append(Mode(centre, width, height, structure(y - lines.power(x)) / line[2], lines))
         return [mode for mode in modes if mode.misfit < 2 * _GOOD]
 
     def fit_group(self, first: int, last: int) -> list[Mode]:
@@ -141,9 +155,9 @@ class _Spectrum:
         return modes
 
     def _window(self, low_nm: float, high_nm: float, width_nm: float) -> tuple[Array, Array]:
-        """The samples between two wavelengths, averaged to a few dozen across a line."""
+        """The samples between two wavelengths, averaged to a dozen or two across a line."""
         start, stop = np.searchsorted(self.wavelength_nm, [low_nm, high_nm])
         window = slice(max(start - 3, 0), stop + 3)
         x, y = self.wavelength_nm[window], self.power[window]
-        size = max(int(width_nm / 20 / np.ptp(x) * x.size), -(-x.size // 1500))
+        size = max(int(width_nm / 12 / np.ptp(x) * x.size), -(-x.size // 1500))
         return binned(x, size), binned(y, size)

@@ -43,7 +43,7 @@ def find_candidates(wavelength_nm: Array, power: Array, sign: int) -> tuple[Arra
     narrowest = 0.0
     while power.size >= 12:
         found = list(_at_one_scale(wavelength_nm, power, sign, narrowest))
-        clear = _joined(clear, [item for item in found if item.stands_out or item.contrast > 0.35])
+        clear = _joined(clear, [item for item in found if item.stands_out or item.contrast > 0.25])
         faint = _joined(faint, found)
         wavelength_nm, power, narrowest = binned(wavelength_nm, 2), binned(power, 2), 2.5
     least = _RANGE * max((item.height for item in clear), default=0)
@@ -100,11 +100,15 @@ def _salience(power: Array, top: int, width: float, height: float, sign: int) ->
     height = min(height, max(sign * (power[top] - usual), 0))
     ends = np.maximum([power[top], power[top] - sign * height], 0) ** (0.3 if sign > 0 else 0.7)
     bumps = np.abs(root[lag:-lag] - (root[: -2 * lag] + root[2 * lag :]) / 2)
-    sides = [side for side in (bumps[: max(at - 3 * lag, 0)], bumps[at + lag :]) if side.size >= 8 * lag]
+    sides = [side for side in (slice(max(at - 3 * lag, 0)), slice(at + lag, None)) if bumps[side].size >= 8 * lag]
     if not sides:
         return 0.0
-    clutter = max(np.partition(side, side.size * 2 // 3)[side.size * 2 // 3] for side in sides)
-    return float(abs(ends[0] - ends[1]) / (clutter + 1e-12))
+    # A clipped floor is flat, but that says nothing of the noise that rises from it.
+    above = (near[lag:-lag] > near.min() + 1e-9 * height) & (near[lag:-lag] > 0)
+    samples = [bumps[side][above[side]] if above[side].sum() > 2 * lag else bumps[side] for side in sides]
+    clutter = max(np.partition(side, side.size * 2 // 3)[side.size * 2 // 3] for side in samples)
+    doubt = 1.3 if width < 3.5 and sign > 0 else 1  # few samples leave the tails of noise unaveraged
+    return float(abs(ends[0] - ends[1]) / (doubt * clutter + 1e-12))
 
 
 def _joined(finer: list[_Candidate], coarser: list[_Candidate]) -> list[_Candidate]:
