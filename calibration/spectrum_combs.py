@@ -20,9 +20,10 @@ class Combs:
     shared: frozenset[int] = frozenset()  # resonances in which two rings meet
 
 
-def find_combs(wavelength_nm: Array, width_nm: Array, seen_nm: tuple[float, float]) -> Combs:
+def find_combs(wavelength_nm: Array, width_nm: Array, splitting_nm: Array, seen_nm: tuple[float, float]) -> Combs:
     """The simplest way to deal ascending resonances into rings. Every order within `seen_nm` should be among them."""
-    lines = _Lines(np.log(wavelength_nm).tolist(), (width_nm / wavelength_nm).tolist(), *np.log(seen_nm))
+    widths, splittings = (width_nm / wavelength_nm).tolist(), (splitting_nm / wavelength_nm).tolist()
+    lines = _Lines(np.log(wavelength_nm).tolist(), widths, splittings, *np.log(seen_nm))
     count = wavelength_nm.size
     readings = [Combs([[index] for index in range(count)], count - 0.1 * (count != 2)), _with_own_fsrs(lines)]
     best = min([*_with_one_fsr(lines), *readings], key=lambda reading: reading.cost)
@@ -44,17 +45,19 @@ class _Lines:
 
     places: list[float]
     widths: list[float]
+    splittings: list[float]  # a doublet may be two rings that cross, each to one side of its middle
     low: float
     high: float
 
     def slack(self, index: int, step: float) -> float:
-        return abs(step) * (0.003 + 1.3 * abs(step)) + min(0.25 * self.widths[index], 0.05 * abs(step))
+        blur = 0.25 * self.widths[index] + self.splittings[index]
+        return abs(step) * (0.003 + 1.3 * abs(step)) + min(blur, 0.05 * abs(step))
 
     def at(self, place: float, slack: float) -> int | None:
         after = bisect(self.places, place)
         beside = range(max(after - 1, 0), min(after + 1, len(self.places)))
         nearest = min(beside, key=lambda index: abs(self.places[index] - place))
-        return nearest if abs(self.places[nearest] - place) < slack else None
+        return nearest if abs(self.places[nearest] - place) < slack + self.splittings[nearest] / 2 else None
 
     def in_sight(self, place: float, index: int, slack: float) -> bool:
         margin = slack + 2 * self.widths[index]
@@ -100,9 +103,9 @@ def _with_own_fsrs(lines: _Lines) -> Combs:
 
     while len(free) > 2 and len(rings) < _MOST_RINGS:
         left = sorted(free)
-        starts = {0, len(left) // 4, (len(left) - 1) // 2}
-        chains = [_chain(lines, left[n], other) for n in starts for other in left[n + 1 : n + _MOST_RINGS + 1]]
-        best = max(chains, key=worth)
+        starts = {0, 1, len(left) // 4, len(left) // 3, (len(left) - 1) // 2, len(left) * 2 // 3}
+        pairs = [(left[n], other) for n in starts for other in left[n + 1 : n + _MOST_RINGS + 1]]
+        best = max((_chain(lines, *pair) for pair in pairs), key=worth)
         if worth(best) <= 0:
             break
         rings.append(sorted(free.intersection(best[0])))

@@ -19,7 +19,7 @@ def sort_modes(modes: list[Mode], span_nm: tuple[float, float]) -> tuple[list[li
     )
 
     def combs_of(groups: list[list[Mode]]) -> Combs:
-        return find_combs(*centres_and_widths_nm(groups), (low, high))
+        return find_combs(*measure_nm(groups), (low, high))
 
     groups, wide = _paired(modes, _USUAL_SPLIT_NM), _paired(modes, _MOST_SPLIT_NM)
     combs = combs_of(groups)
@@ -35,9 +35,10 @@ def sort_modes(modes: list[Mode], span_nm: tuple[float, float]) -> tuple[list[li
     return groups, combs.rings
 
 
-def centres_and_widths_nm(groups: list[list[Mode]]) -> tuple[Array, Array]:
+def measure_nm(groups: list[list[Mode]]) -> tuple[Array, Array, Array]:
+    """Each resonance's centre, width and splitting."""
     table = np.array([np.mean([(mode.centre_nm, mode.width_nm) for mode in group], axis=0) for group in groups])
-    return table[:, 0], table[:, 1]
+    return table[:, 0], table[:, 1], np.array([group[-1].centre_nm - group[0].centre_nm for group in groups])
 
 
 def _paired(modes: list[Mode], most_nm: float) -> list[list[Mode]]:

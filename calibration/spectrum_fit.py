@@ -9,7 +9,7 @@ import numpy as np
 from ..drivers.errors import InputError
 from ..physics.units import Array
 from .spectrum_combs import comb_fsr_nm
-from .spectrum_doublets import centres_and_widths_nm, sort_modes
+from .spectrum_doublets import measure_nm, sort_modes
 from .spectrum_modes import Mode, find_modes
 from .spectrum_search import binned
 
@@ -58,14 +58,14 @@ def fit_resonances(wavelength_nm: Array, power: Array, port: Port | None = None)
         return SpectrumFit((), port, (), np.full(power.size, np.nan))
 
     groups, combs = sort_modes(found[best], (wavelength_nm[0], wavelength_nm[-1]))
-    centres_nm, widths_nm = centres_and_widths_nm(groups)
+    centres_nm, widths_nm, splittings_nm = measure_nm(groups)
     resonances = []
     for ring, comb in enumerate(combs):
         edges_nm = [wavelength_nm[0], *centres_nm[comb], wavelength_nm[-1]]
         for order, index in enumerate(comb):
             group, centre_nm, width_nm = groups[index], float(centres_nm[index]), float(widths_nm[index])
             extinction_db = _extinction_db(wavelength_nm, power, group, edges_nm[order : order + 3])
-            splitting_nm = float(group[-1].centre_nm - group[0].centre_nm)
+            splitting_nm = float(splittings_nm[index])
             resonances.append(Resonance(centre_nm, width_nm, centre_nm / width_nm, extinction_db, splitting_nm, ring))
     return SpectrumFit(
         tuple(sorted(resonances, key=lambda item: item.wavelength_nm)),

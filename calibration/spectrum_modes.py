@@ -50,13 +50,16 @@ def find_modes(wavelength_nm: Array, power: Array, sign: int) -> list[Mode]:
         for mode in found:
             if np.any(salient & (np.abs(own[:, 0] - mode.centre_nm) < own[:, 1] + mode.width_nm / 2)):
                 modes.append(mode)
-            elif mode.misfit < 2 * _GOOD and _unlike_ripple(mode):
+            elif mode.misfit < 2 * _GOOD:
                 crowded.append(mode)
         good = [mode.centre_nm for mode in found if mode.misfit < _GOOD]
         fits = np.any(np.abs(own[:, :1] - good) < own[:, 1:2], axis=1)
         explained, tried, count = explained + own[fits, 2].sum(), tried + own[:, 2].sum(), count + len(own)
-    if explained > 0.6 * tried and _convincing(modes + crowded, np.ptp(wavelength_nm) if tried else 0):
-        modes += crowded
+    deep = [mode for mode in crowded if _unlike_ripple(mode)]
+    if explained > 0.6 * tried and _convincing(modes + deep, np.ptp(wavelength_nm)):
+        # Where rings shade each other, the fitted background is rough for a few of them.
+        least = 0.3 * min((mode.height for mode in deep), default=0) if len(deep) > len(crowded) / 2 else np.inf
+        modes += [mode for mode in crowded if mode.height > least or _unlike_ripple(mode)]
     return sorted(modes, key=lambda mode: mode.centre_nm)
 
 

@@ -22,11 +22,7 @@ class _Candidate:
     width_nm: float
     height: float
     contrast: float  # height over the brighter of its top and its foot
-    salience: float  # over what else happens nearby at its own scale
-
-    @property
-    def stands_out(self) -> bool:
-        return self.salience > _STANDS_OUT and self.contrast > 0.05
+    stands_out: bool  # from what else happens nearby at its own scale
 
 
 def binned(values: Array, size: int) -> Array:
@@ -43,8 +39,8 @@ def find_candidates(wavelength_nm: Array, power: Array, sign: int) -> tuple[Arra
     narrowest = 0.0
     while power.size >= 12:
         found = list(_at_one_scale(wavelength_nm, power, sign, narrowest))
-        clear = _joined(clear, [item for item in found if item.stands_out or item.contrast > 0.25])
-        faint = _joined(faint, found)
+        clear = _joined(clear, [item for item in found if item.stands_out or item.contrast > 0.25], True)
+        faint = _joined(faint, found, False)
         wavelength_nm, power, narrowest = binned(wavelength_nm, 2), binned(power, 2), 2.5
     least = _RANGE * max((item.height for item in clear), default=0)
     clear = [item for item in clear if item.stands_out or item.height > least]
@@ -69,8 +65,10 @@ def _at_one_scale(wavelength_nm: Array, power: Array, sign: int, narrowest: floa
             continue
         if width < 2.5 and not _has_flanks(sign * power, top, noise[top]):
             continue
-        salience = _salience(power, top, width, height, sign)
-        yield _Candidate((left_nm + right_nm) / 2, right_nm - left_nm, height, height / bright, salience)
+        # A dip may be shallow, but a drop port is dark between its peaks.
+        contrast, enough = height / bright, 0.5 if sign > 0 else 0.05
+        stands_out = contrast > enough and _salience(power, top, width, height, sign) > _STANDS_OUT
+        yield _Candidate((left_nm + right_nm) / 2, right_nm - left_nm, height, contrast, stands_out)
 
 
 def _local_noise(power: Array) -> Array:
@@ -81,10 +79,8 @@ def _local_noise(power: Array) -> Array:
 
 def _has_flanks(level: Array, top: int, noise: float) -> bool:
     """A glitch of one or two samples has none."""
-    if not 3 <= top < level.size - 3:
-        return False
-    left, right = level[top - 3 : top], level[top + 3 : top : -1]
-    return bool(min(left[2] - left[0], right[2] - right[0]) > max(3 * noise, 0.01 * (level[top] - left[0])))
+    usual = np.median(level[max(top - 8, 0) : top + 9])
+    return bool(min(level[top - 1], level[top + 1]) - usual > max(2.5 * noise, 0.01 * (level[top] - usual)))
 
 
 def _salience(power: Array, top: int, width: float, height: float, sign: int) -> float:
@@ -111,12 +107,18 @@ def _salience(power: Array, top: int, width: float, height: float, sign: int) ->
     return float(abs(ends[0] - ends[1]) / (doubt * clutter + 1e-12))
 
 
-def _joined(finer: list[_Candidate], coarser: list[_Candidate]) -> list[_Candidate]:
-    """Add the peaks that are not a blurred view of those already found."""
+def _joined(finer: list[_Candidate], coarser: list[_Candidate], whole: bool) -> list[_Candidate]:
+    """Add the peaks that are not a blurred view of those already found.
+
+    Where small peaks crown a large one, as a doublet's do, keep either the `whole` or its crowns.
+    """
     centres_nm = np.array([item.centre_nm for item in finer])
-    added = []
+    added, crowns = [], set()
     for item in coarser:
         first, last = np.searchsorted(centres_nm, item.centre_nm + np.array([-0.6, 0.6]) * item.width_nm)
-        if sum(inner.height * inner.width_nm for inner in finer[first:last]) < 0.2 * item.height * item.width_nm:
+        inner = finer[first:last]
+        area = sum(part.height * part.width_nm for part in inner)
+        if area < 0.2 * item.height * item.width_nm and (whole or len(inner) < 2):
             added.append(item)
-    return sorted(finer + added, key=lambda item: item.centre_nm)
+            crowns |= {part for part in inner if part.height < 0.5 * item.height}
+    return sorted([item for item in finer if item not in crowns] + added, key=lambda item: item.centre_nm)
