@@ -96,7 +96,8 @@ def _with_one_fsr(lines: _Lines) -> Iterator[Combs]:
 
 def _with_own_fsrs(lines: _Lines) -> Combs:
     """Rings of different sizes: the fullest comb is taken out, again and again."""
-    free, rings, cost, shared = set(range(len(lines.places))), [], 0.0, set()
+    rings: list[list[int]] = []
+    free, cost, shared = set(range(len(lines.places))), 0.0, set()
 
     def worth(chain: tuple[list[int], float]) -> float:
         return len(free.intersection(chain[0])) - 2 - chain[1]
@@ -105,7 +106,7 @@ def _with_own_fsrs(lines: _Lines) -> Combs:
         left = sorted(free)
         starts = {0, 1, len(left) // 4, len(left) // 3, (len(left) - 1) // 2, len(left) * 2 // 3}
         pairs = [(left[n], other) for n in starts for other in left[n + 1 : n + _MOST_RINGS + 1]]
-        best = max((_chain(lines, *pair) for pair in pairs), key=worth)
+        best = max((_chain(lines, free, *pair) for pair in pairs), key=worth)
         if worth(best) <= 0:
             break
         rings.append(sorted(free.intersection(best[0])))
@@ -116,7 +117,7 @@ def _with_own_fsrs(lines: _Lines) -> Combs:
     return Combs(rings + [[index] for index in free], cost + 1.5 * len(free), frozenset(shared))
 
 
-def _chain(lines: _Lines, first: int, second: int) -> tuple[list[int], float]:
+def _chain(lines: _Lines, free: set[int], first: int, second: int) -> tuple[list[int], float]:
     """The comb through two neighbouring orders, and the cost of its gaps and its unevenness."""
     members, cost, uneven = [first, second], 0.0, 0.0
     for last, other in ((second, first), (first, second)):
@@ -125,6 +126,9 @@ def _chain(lines: _Lines, first: int, second: int) -> tuple[list[int], float]:
             place, slack = lines.places[last] + orders * step, orders * lines.slack(last, step)
             found = lines.at(place, min(slack, abs(step) / 4))
             if found is not None:
+                if found not in free:  # where two combs cross, the other may have taken this one's line
+                    beside = (n for n in (found - 1, found + 1) if n in free and abs(lines.places[n] - place) < slack)
+                    found = next(beside, found)
                 uneven += ((lines.places[found] - place) / slack) ** 2
                 step = (step + (lines.places[found] - lines.places[last]) / orders) / 2
                 members.append(found)

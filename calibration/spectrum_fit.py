@@ -53,7 +53,7 @@ def fit_resonances(wavelength_nm: Array, power: Array, port: Port | None = None)
     scale = np.abs(power).max(initial=0) or 1.0
     power = power / scale
     found = {name: find_modes(wavelength_nm, power, sign) for name, sign in _SIGNS.items() if port in (None, name)}
-    best = max(found, key=lambda name: sum(mode.height / (mode.misfit + 0.01) for mode in found[name]))
+    best = max(found, key=lambda name: sum(mode.height / (mode.misfit + 0.03) for mode in found[name]))
     if not found[best]:
         return SpectrumFit((), port, (), np.full(power.size, np.nan))
 

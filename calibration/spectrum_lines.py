@@ -23,7 +23,11 @@ class Lines:
     scale: float
     turns: float  # half the phase from one order to the next, per half span; 0 for a line that does not repeat
     values: Array  # the shared ones, then each line's centre, log of half width, and height
-    misfit: float = np.inf  # RMS, in the units of power
+    left: Array  # data less fit, as it was weighted
+
+    @property
+    def misfit(self) -> float:
+        return float(np.sqrt(np.mean(self.left**2)))
 
     @property
     def centre_nm(self) -> Array:
@@ -82,8 +86,8 @@ def fit_lines(wavelength_nm: Array, power: Array, sign: int, guesses: Array, fsr
         values = leastsq(misses, start, Dfun=slopes, full_output=True, ftol=1e-3, xtol=1e-6, maxfev=25, factor=1)[0]
     rows = values[_SHARED:].reshape(-1, 3)
     values = np.concatenate([values[:_SHARED], rows[np.argsort(rows[:, 0])].ravel()])
-    misfit = scale * np.sqrt(np.mean((misses(values)[: x.size] / weights) ** 2))
-    return Lines(sign, float(middle_nm), float(half_span_nm), scale, turns, values, float(misfit))
+    left = -scale * misses(values)[: x.size] / weights.mean()
+    return Lines(sign, float(middle_nm), float(half_span_nm), scale, turns, values, left)
 
 
 def _envelope(values: Array, x: Array) -> Array:

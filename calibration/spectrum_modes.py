@@ -12,7 +12,7 @@ from .spectrum_search import binned, find_candidates
 
 _MOST_TOGETHER = 8
 _WINDOW = 3.0  # widths on either side
-_MIN_FINESSE = 1.8  # below it, a ring cannot be told from fringes
+_MIN_FINESSE = 1.8  # below it, a ring cannot be told from fringes; twice this if coarsely sampled
 _FAIR, _GOOD, _CLOSE = 0.2, 0.03, 0.015  # misfits
 
 
@@ -32,13 +32,16 @@ def find_modes(wavelength_nm: Array, power: Array, sign: int) -> list[Mode]:
     of them, so those count only if most of the spectrum's have the shape of resonances.
     """
     clear, stands_out, faint = find_candidates(wavelength_nm, power, sign)
+    if 0 < 20 * stands_out.sum() < len(clear):  # among so many, a small one may stand out by chance
+        stands_out &= clear[:, 2] > np.percentile(clear[:, 2], 90)
     spectrum = _Spectrum(wavelength_nm, power, sign, clear, faint)
     modes, left = [], np.ones(len(clear), bool)
     for first, last in _even_runs(clear, wavelength_nm):
         orders, fsr_nm = spectrum.fit_orders(first, last), np.ptp(clear[first:last, 0]) / (last - first - 1)
         if len(orders) > (last - first) / 2:
             left[first:last] = False
-            if np.median([mode.width_nm for mode in orders]) * _MIN_FINESSE < fsr_nm:
+            samples = np.ptp(np.searchsorted(wavelength_nm, clear[first:last, 0])) / (last - first - 1)
+            if fsr_nm / np.median([mode.width_nm for mode in orders]) > _MIN_FINESSE * (1 if samples > 12 else 2):
                 modes += [mode for mode in orders if mode.width_nm < fsr_nm]
 
     crowded, explained, tried, count = [], 0.0, 0.0, 0
@@ -50,16 +53,17 @@ def find_modes(wavelength_nm: Array, power: Array, sign: int) -> list[Mode]:
         for mode in found:
             if np.any(salient & (np.abs(own[:, 0] - mode.centre_nm) < own[:, 1] + mode.width_nm / 2)):
                 modes.append(mode)
-            elif mode.misfit < 2 * _GOOD:
+            elif mode.misfit < (_FAIR if len(modes) > 2 else 2 * _GOOD):
                 crowded.append(mode)
         good = [mode.centre_nm for mode in found if mode.misfit < _GOOD]
         fits = np.any(np.abs(own[:, :1] - good) < own[:, 1:2], axis=1)
         explained, tried, count = explained + own[fits, 2].sum(), tried + own[:, 2].sum(), count + len(own)
     deep = [mode for mode in crowded if _unlike_ripple(mode)]
-    if explained > 0.6 * tried and _convincing(modes + deep, np.ptp(wavelength_nm)):
-        # Where rings shade each other, the fitted background is rough for a few of them.
-        least = 0.3 * min((mode.height for mode in deep), default=0) if len(deep) > len(crowded) / 2 else np.inf
-        modes += [mode for mode in crowded if mode.height > least or _unlike_ripple(mode)]
+    mostly = explained > 0.6 * tried and len(modes) + len(deep) > len(crowded) - len(deep)
+    if deep and mostly and _convincing(modes + deep, np.ptp(wavelength_nm)):
+        # Where rings shade each other, the fitted background is too rough to judge a few of them.
+        least = 0.3 * min(mode.height for mode in deep)
+        modes += [mode for mode in crowded if mode.height > least]
     return sorted(modes, key=lambda mode: mode.centre_nm)
 
 
@@ -71,7 +75,7 @@ def _unlike_ripple(mode: Mode) -> bool:
     if lines.sign > 0:
         return bool(-0.1 < background / mode.height < 0.4 and power.min() < 0.25 * (mode.height + background))
     gaps_nm = np.sort(np.abs(lines.centre_nm - mode.centre_nm))[1:]
-    depth = 1 - lines.power(np.array([mode.centre_nm]))[0] / background if background > 0 else 0
+    depth = 1 - lines.power(np.array([mode.centre_nm]))[0] / min(background, power.max()) if background > 0 else 0
     return bool((depth > 0.55 or np.all(gaps_nm > 3 * mode.width_nm)) and np.any(power > 0.85 * lines.background(x)))
 
 
@@ -136,7 +140,7 @@ class _Spectrum:
         return [mode for mode in modes if mode.misfit < 2 * _GOOD]
 
     def fit_group(self, first: int, last: int) -> list[Mode]:
-        centres, widths = self.clear[first:last, 0], self.clear[first:last, 1]
+        centres, widths, heights = self.clear[first:last].T
         low, high = np.min(centres - _WINDOW * widths), np.max(centres + _WINDOW * widths)
         # Neighbours that reach into the window are fitted too, but reported by their own group.
         near = self.clear[max(first - 4, 0) : last + 4]
@@ -152,9 +156,14 @@ class _Spectrum:
         lines = with_hidden_lines(x, y, fit_lines(x, y, self.sign, near), faint)
         left, modes = y - lines.power(x), []
         for (centre, width, height), sound in zip(lines.table, is_sound(x, y, lines), strict=True):
-            if sound and own_low < centre <= own_high:
+            # What the fit added beside the candidates is ripple if it is small, or if the window cuts it.
+            nearest = np.argmin(np.abs(centres - centre))
+            beside = abs(centres[nearest] - centre) > 1.2 * widths[nearest]
+            ripple = height < (0.5 if beside else 0.2) * heights[nearest] or not low < centre - width / 2 < high - width
+            if sound and own_low < centre <= own_high and not ripple:
                 around = np.abs(x - centre) < max(_WINDOW * width, 4 * np.ptp(x) / x.size)
-                modes.append(Mode(centre, width, height, structure(left[around]) / height, lines))
+                seen = min(height, np.ptp(y))  # a wrong fit can cancel tall lines against each other
+                modes.append(Mode(centre, width, seen, structure(left[around]) / seen, lines))
         return modes
 
     def _window(self, low_nm: float, high_nm: float, width_nm: float) -> tuple[Array, Array]:

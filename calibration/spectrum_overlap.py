@@ -33,7 +33,7 @@ def is_sound(x: Array, y: Array, lines: Lines) -> Array:
 
 def with_hidden_lines(x: Array, y: Array, lines: Lines, faint: Array) -> Lines:
     """Add lines for as long as that explains much more."""
-    while lines.misfit > max(0.004 * lines.scale, 1.3 * _noise(y - lines.power(x))):
+    while lines.misfit > max(0.004 * lines.scale, 1.1 * _noise(lines.left)):
         for guesses in _ideas(x, y, lines, faint):
             if 3 * len(guesses) + 8 <= x.size and len(guesses) <= _MOST_LINES:
                 trial = fit_lines(x, y, lines.sign, guesses)
@@ -69,12 +69,14 @@ def _ideas(x: Array, y: Array, lines: Lines, faint: Array) -> Iterator[Array]:
 
 
 def _improves(x: Array, y: Array, lines: Lines, trial: Lines) -> bool:
-    if trial.misfit > 0.6 * lines.misfit:
+    # It must explain most of what is not noise, and more than chance would.
+    gain = lines.misfit**2 - trial.misfit**2
+    if gain < 0.64 * (lines.misfit**2 - _noise(trial.left) ** 2) or x.size * gain < 35 * trial.misfit**2:
         return False
     centre, width, height = trial.table.T
-    # A line that the window cuts is not reported, so it may take any shape.
+    # A line that the window cuts stands for whatever lies beyond, so it may take any shape.
     whole = (centre - width / 2 > x[0]) & (centre + width / 2 < x[-1])
-    if not whole.any() or not is_sound(x, y, trial)[whole].all() or height[whole].min() < 6 * trial.misfit:
+    if not whole.any() or not is_sound(x, y, trial)[whole].all() or height[whole].min() < 5 * trial.misfit:
         return False
     centre, width, height = trial.table[whole].T
     apart = np.diff(centre) / (width[1:] + width[:-1]) * 2

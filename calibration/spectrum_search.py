@@ -65,9 +65,8 @@ def _at_one_scale(wavelength_nm: Array, power: Array, sign: int, narrowest: floa
             continue
         if width < 2.5 and not _has_flanks(sign * power, top, noise[top]):
             continue
-        # A dip may be shallow, but a drop port is dark between its peaks.
-        contrast, enough = height / bright, 0.5 if sign > 0 else 0.05
-        stands_out = contrast > enough and _salience(power, top, width, height, sign) > _STANDS_OUT
+        contrast = height / bright
+        stands_out = contrast > 0.05 and _salience(power, top, width, height, sign) > _STANDS_OUT
         yield _Candidate((left_nm + right_nm) / 2, right_nm - left_nm, height, contrast, stands_out)
 
 
@@ -93,6 +92,8 @@ def _salience(power: Array, top: int, width: float, height: float, sign: int) ->
     root = np.maximum(near, 0) ** (0.3 if sign > 0 else 0.7)
     # Measured from the usual level nearby, since noise can put a peak's feet anywhere.
     usual = np.median(power[max(top - 8 * lag, 0) : top + 8 * lag + 1])
+    if sign > 0 and usual > power[top] / 2:  # a dip may be shallow, but a drop port is dark between its peaks
+        return 0.0
     height = min(height, max(sign * (power[top] - usual), 0))
     ends = np.maximum([power[top], power[top] - sign * height], 0) ** (0.3 if sign > 0 else 0.7)
     bumps = np.abs(root[lag:-lag] - (root[: -2 * lag] + root[2 * lag :]) / 2)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from lightloop import drivers
+from lightloop.app.spectrum_files import read_spectrum
 from lightloop.app.tables import read_inputs, read_weights
 from lightloop.drivers import FilterProfile, InputError, LightloopError, Passband, Waveform
 from lightloop.firmware.evs import Board
@@ -39,6 +40,7 @@ ODD = [
     b"null",
     b"MAX",
 ]
+YOKOGAWA = b'70BCSV\r\n2\r\n"WLFREQ", 1\r\n"BASEL",0\r\n"[TRACE DATA]"\r\n'
 
 
 def mutate(rng, data):
@@ -158,9 +160,11 @@ def test_no_frame_takes_the_firmware_past_its_limit_and_no_damaged_one_moves_it(
         (lambda path: FilterProfile.read_ucf(path, 194, 100), b"-0.1\t60\t0\n0\t0\t0\n0.1\t60\t0\n", 1500),
         (read_weights, b"park,0.5,1\n0.2,0,park\n", 1500),
         (read_inputs, b"a;b\n0,5;1\n-2;3\n", 1500),
+        (read_spectrum, b"nm;drop dB;thru\n" + b"".join(b"1550,%02d;-3,5;0,1\n" % n for n in range(14)), 1000),
+        (read_spectrum, YOKOGAWA + b"".join(b"193.%02d, 1.0E-003\r\n" % (20 - n) for n in range(14)), 1000),
         (Lab, STARTER.read_bytes(), 300),
     ],
-    ids=["wsp", "ucf", "weights", "inputs", "lab.yaml"],
+    ids=["wsp", "ucf", "weights", "inputs", "spectrum", "yokogawa", "lab.yaml"],
 )
 def test_damaged_files(tmp_path, read, text, tries):
     rng, refused = random.Random(4), 0
