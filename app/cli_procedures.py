@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .cli_radar import radar
 from .terminal import Options, with_options
 
 if TYPE_CHECKING:
     from ..lab import Lab, StoredRun
 
+Through = Annotated[str, typer.Option(help="osa, or scope: the detectors see the driven rings, and no fibre moves.")]
+
 commands = typer.Typer()
 calibrate = typer.Typer(help="Measure and store a calibration.", no_args_is_help=True)
 weights = typer.Typer(help="Put weights on the rings.", no_args_is_help=True)
-radar = typer.Typer(help="The radar recognition task.", no_args_is_help=True)
 commands.add_typer(calibrate, name="calibrate")
 commands.add_typer(weights, name="weights")
 commands.add_typer(radar, name="radar")
@@ -23,12 +25,23 @@ commands.add_typer(radar, name="radar")
 @with_options
 def calibrate_rings(
     options: Options,
-    method: Annotated[str, typer.Option(help="curves: one curve for each ring.")] = "curves",
+    method: Annotated[
+        str, typer.Option(help="model: one fit of the whole chip. curves: one curve for each ring.")
+    ] = "model",
 ) -> None:
     """Measure the map from weights to heater voltages."""
     from . import jobs
 
     options.run(jobs.calibrate_rings, method=method)
+
+
+@calibrate.command("drift")
+@with_options
+def calibrate_drift(options: Options, through: Through = "osa") -> None:
+    """Correct the ring model for drift, with a few readings."""
+    from . import jobs
+
+    options.run(jobs.calibrate_drift, through=through)
 
 
 @weights.command("set")
@@ -38,13 +51,15 @@ def set_weights(
     file: Annotated[Path, typer.Argument(help="A table with a row for each bank: 0 to 1, or `park`.")],
     layer: Annotated[int | None, typer.Option(help="Weight this layer's sideband, not the carriers.")] = None,
     hold: Annotated[bool, typer.Option("--hold", help="Leave the heaters on, until `lightloop safe`.")] = False,
+    trim: Annotated[bool, typer.Option("--trim", help="Close the loop on the rings first.")] = False,
+    through: Through = "osa",
 ) -> None:
     """Apply the weights in a file."""
     from . import jobs
     from .tables import read_weights
 
     values, parked = read_weights(file)
-    options.run(jobs.set_weights, values, parked=parked, layer=layer, hold=hold)
+    options.run(jobs.set_weights, values, parked=parked, layer=layer, hold=hold, trim=trim, through=through)
     note = "stay on until `lightloop safe` or the next run" if hold else "are back at zero; --hold keeps them on"
     typer.echo(f"The heaters {note}.", err=True)
 
@@ -54,11 +69,12 @@ def set_weights(
 def verify_weights(
     options: Options,
     vectors: Annotated[int, typer.Option(help="How many random settings of all rings.")] = 200,
+    trim: Annotated[bool, typer.Option("--trim", help="Close the loop on each vector before it is scored.")] = False,
 ) -> None:
     """Score random weights on the OSA."""
     from . import jobs
 
-    options.run(jobs.verify_weights, vectors=vectors)
+    options.run(jobs.verify_weights, vectors=vectors, trim=trim)
 
 
 @commands.command()
@@ -75,18 +91,6 @@ def acquire(
 
     stack, values = ConvStack.load(model), read_inputs(inputs)
     options.run(jobs.acquire, stack, values)
-
-
-@radar.command("run")
-@with_options
-def run_radar(
-    options: Options,
-    scenes: Annotated[int, typer.Option(help="Scenes of each target.")] = 80,
-) -> None:
-    """Pretrain, acquire the scenes on the bench, retrain the classifier and validate it."""
-    from . import jobs
-
-    options.run(jobs.run_radar, scenes=scenes)
 
 
 @commands.command()

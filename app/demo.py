@@ -26,7 +26,7 @@ def run_demo(
     home = Path(tempfile.mkdtemp(prefix=f"{datetime.now():%Y%m%d-%H%M%S}-", dir=folder)).resolve()
     lab = Lab(write_starter(home), sim_seed=sim_seed, watcher=watcher)
 
-    runs = {"calibration": jobs.calibrate_rings(lab, method="curves", seed=seed)}
+    runs = {"calibration": jobs.calibrate_rings(lab, method="model", seed=seed)}
     rng = np.random.default_rng(seed)
     runs["weights"] = jobs.set_weights(lab, rng.random(lab.radar_config.shape), seed=seed)
     runs["rings"] = jobs.verify_weights(lab, seed=seed)

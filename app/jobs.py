@@ -1,67 +1,80 @@
 """Each command that makes a run, as a function: open the bench, record the procedure, score it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..calibration import Calibrations, RingCurves, score_weights
-from ..calibration.curves import check_weights
+from ..calibration import Calibration, Calibrations, WeightMap
+from ..calibration.weight_map import check_weights
 from ..drivers.errors import InputError
-from ..lab import Lab, RadarBench, Run, StoredRun
+from ..lab import Lab, Result, StoredRun
 from ..physics.units import Array
 from ..procedures.acquire import acquire_inputs
 from ..procedures.conv_stack import ConvStack
 from ..procedures.datasets import TEST_PER_CLASS, load_dataset
-from ..procedures.radar import check_bench, recognise_targets
+from ..procedures.ring_model import measure_model
 from ..procedures.rings import measure_curves
 from ..procedures.train import check_task, train_by_paper
+from ..procedures.trim import THROUGH, trim_chip
 from ..procedures.weights import apply_weights, check_random_weights
+from .arguments import require, require_choice
+from .calibrated import calibrated_run, now_s, ring_calibration
+from .radar_jobs import RADAR_JOBS, run_radar
+from .truths import add_true_scores, truths
+
+__all__ = [
+    "acquire",
+    "calibrate_drift",
+    "calibrate_rings",
+    "resume",
+    "ring_calibration",
+    "run_radar",
+    "set_weights",
+    "train",
+    "verify_weights",
+]
 
 _HARDWARE_TEST_PER_CLASS = 100
 
 
-def _require(name: str, value: int, low: int, high: int) -> None:
-    if not low <= value <= high:
-        raise InputError(f"{name} must be from {low} to {high:,}, not {value}")
-
-
-def _require_method(method: str, known: str) -> None:
-    if method != known:
-        raise InputError(f"the method must be {known}, not {method}")
-
-
-@contextmanager
-def _calibrated_run(lab: Lab, procedure: str, seed: int, **inputs: Any) -> Iterator[tuple[Run, RadarBench, RingCurves]]:
-    """A run on the radar bench, with that bench's newest ring calibration, or on a resume with its own."""
-    with lab.radar() as bench:
-        earlier = lab.to_resume.inputs.get("calibration") if lab.to_resume else None
-        made_by, curves = Calibrations(lab.data_dir).latest(bench.fingerprint(), earlier)
-        with lab.record(bench, procedure, seed, **inputs, calibration=made_by) as run:
-            yield run, bench, curves
-
-
-def _truths(run: Run, name: str) -> list[Array]:
-    """Kept step by step, because the twins of a killed run forget their past."""
-    truths = StoredRun(run.path).truths(name)
-    return truths if all(truth is not None for truth in truths) else []
-
-
-def calibrate_rings(lab: Lab, *, method: str = "curves", seed: int = 0) -> StoredRun:
+def calibrate_rings(lab: Lab, *, method: str = "model", seed: int = 0) -> StoredRun:
     """Measure and store the map from weights to voltages."""
-    _require_method(method, "curves")
+    require_choice("the method", method, "model", "curves")
+    rings: WeightMap
     with lab.radar() as bench, lab.record(bench, "calibrate rings", seed, method=method) as run:
-        curves, result = measure_curves(run, bench)
-        result.summary["calibration"] = Calibrations(lab.data_dir).save(run.id, bench.fingerprint(), curves).name
+        rings, result = measure_model(run, bench) if method == "model" else measure_curves(run, bench)
+        made = Calibration(run.id, rings, result.summary.get("accuracy_bits"), now_s(bench), now_s(bench))
+        result.summary["calibration"] = Calibrations(lab.data_dir).save(bench.fingerprint(), made).name
         run.finish(result)
     return StoredRun(run.path)
 
 
+def calibrate_drift(lab: Lab, *, through: str = "osa", seed: int = 0) -> StoredRun:
+    """Measure how far the rings have drifted, and store the model again with that corrected."""
+    require_choice("through", through, *THROUGH)
+    with calibrated_run(lab, "calibrate drift", seed, needs_model=True, through=through) as job:
+        middling = np.full(job.model.shape, 0.5)
+        trimmed = trim_chip(job.run, job.bench, job.model, lambda model: model.to_volts(middling), through)
+        made = replace(job.calibration, run=job.run.id, map=trimmed.model, corrected_s=now_s(job.bench))
+        name = Calibrations(lab.data_dir).save(job.bench.fingerprint(), made).name
+        job.finish(Result(trimmed.summary() | {"calibration": name}))
+    return StoredRun(job.run.path)
+
+
 def set_weights(
-    lab: Lab, weights: Any, *, parked: Any = None, layer: int | None = None, hold: bool = False, seed: int = 0
+    lab: Lab,
+    weights: Any,
+    *,
+    parked: Any = None,
+    layer: int | None = None,
+    hold: bool = False,
+    trim: bool = False,
+    through: str = "osa",
+    seed: int = 0,
 ) -> StoredRun:
-    """Apply weights from 0 to 1, as (banks, rings), at the carriers or at a layer's sideband.
+    """Apply weights from 0 to 1, as (banks, channels), at the carriers or at a layer's sideband.
 
     Rings marked in `parked` go off every channel. The heaters stay on afterwards only with `hold`.
     """
@@ -70,36 +83,44 @@ def set_weights(
     parked = np.zeros(weights.shape, bool) if parked is None else np.asarray(parked, bool)
     check_weights(weights, parked, config.shape)
     if layer is not None:
-        _require("the layer", layer, 0, len(config.layers) - 1)
+        require("the layer", layer, 0, len(config.layers) - 1)
+    require_choice("through", through, *THROUGH)
+    if through != "osa" and not trim:
+        raise InputError(f"nothing is read through the {through} without a trim; add --trim")
     sideband_ghz = 0.0 if layer is None else config.layers[layer].sideband_ghz
     inputs = {"weights": weights, "parked": parked, "layer": layer, "hold": hold}
-    with _calibrated_run(lab, "weights set", seed, **inputs) as (run, bench, curves):
+    inputs |= {"trim": True, "through": through} if trim else {}
+
+    def aim(rings: WeightMap) -> Array:
+        return rings.to_volts(weights, parked, sideband_ghz)
+
+    with calibrated_run(lab, "weights set", seed, needs_model=trim, **inputs) as job:
+        run, bench = job.run, job.bench
         if twin := bench.twin:
-            run.truth = lambda name, time_s: twin.true_weights([time_s], sideband_ghz)[0]
-        result = apply_weights(run, bench, curves, weights, parked, sideband_ghz)
-        result.summary["held"] = hold
-        if truths := _truths(run, "weights"):
-            result.summary["true_transmission"] = truths[0].round(4).tolist()
-        run.finish(result)
+            run.truth = lambda name, time_s: twin.true_weights([time_s], sideband_ghz)[0] if name == "weights" else None
+        trimmed = trim_chip(run, bench, job.model, aim, through) if trim else None
+        result = apply_weights(run, bench, trimmed.model if trimmed else job.rings, weights, parked, sideband_ghz)
+        result.summary |= {"held": hold} | (trimmed.summary() if trimmed else {})
+        if true := truths(run, "weights"):
+            result.summary["true_transmission"] = true[0].round(5).tolist()
+        job.finish(result)
         if hold:
             bench.hold()
     return StoredRun(run.path)
 
 
-def verify_weights(lab: Lab, *, vectors: int = 200, seed: int = 0) -> StoredRun:
-    """Score random weights on the OSA and, on twins, against the hidden truth."""
-    _require("vectors", vectors, 1, 2000)
-    with _calibrated_run(lab, "weights verify", seed, vectors=vectors) as (run, bench, curves):
-        if twin := bench.twin:
+def verify_weights(lab: Lab, *, vectors: int = 200, trim: bool = False, seed: int = 0) -> StoredRun:
+    """Score random weights on the OSA and, on twins, against the hidden truth. With `trim`, each is trimmed first."""
+    require("vectors", vectors, 1, 2000)
+    inputs = {"vectors": vectors} | ({"trim": True} if trim else {})
+    with calibrated_run(lab, "weights verify", seed, needs_model=trim, **inputs) as job:
+        run = job.run
+        if twin := job.bench.twin:
             run.truth = lambda name, read: twin.true_weights([read["handed_over_s"]])[0] if name == "lines" else None
-        result = check_random_weights(run, bench, curves, vectors)
-        if truths := _truths(run, "lines"):
-            dims, weights = result.arrays["commanded"]
-            by_bank = [truth[:, bank] for bank, truth in enumerate(np.reshape(truths, (-1, *weights.shape)))]
-            score = score_weights(curves.commanded(weights), np.stack(by_bank, axis=1), curves.zero, curves.span)
-            result.summary["true_accuracy_bits"] = score.bits
-            result.arrays["true_weights"] = (dims, score.weights)
-        run.finish(result)
+        result = check_random_weights(run, job.bench, job.rings, vectors, trim)
+        if twin:
+            add_true_scores(result, truths(run, "lines"), twin, job.rings)
+        job.finish(result)
     return StoredRun(run.path)
 
 
@@ -108,18 +129,9 @@ def acquire(lab: Lab, model: ConvStack, inputs: Array, *, seed: int = 0) -> Stor
     if not isinstance(model, ConvStack):
         raise InputError("the model must be a ConvStack: see ConvStack.load and ConvStack.from_torch")
     inputs = model.check_inputs(inputs)
-    with _calibrated_run(lab, "acquire", seed, model=model.as_json(), values=inputs) as (run, bench, curves):
-        run.finish(acquire_inputs(run, bench, curves, model, inputs))
-    return StoredRun(run.path)
-
-
-def run_radar(lab: Lab, *, scenes: int = 80, seed: int = 0) -> StoredRun:
-    """Pretrain, acquire this many scenes of each target, retrain the classifier and validate it."""
-    _require("scenes", scenes, 1, 10_000)
-    check_bench(lab.radar_config)
-    with _calibrated_run(lab, "radar run", seed, scenes=scenes) as (run, bench, curves):
-        run.finish(recognise_targets(run, bench, curves, scenes))
-    return StoredRun(run.path)
+    with calibrated_run(lab, "acquire", seed, model=model.as_json(), values=inputs) as job:
+        job.finish(acquire_inputs(job.run, job.bench, job.rings, model, inputs))
+    return StoredRun(job.run.path)
 
 
 def train(
@@ -132,9 +144,9 @@ def train(
     seed: int = 0,
 ) -> StoredRun:
     """Train the frequency circuit in situ. The test has 3,000 rows on twins and 300 on hardware."""
-    _require_method(method, "paper")
-    _require("iterations", iterations, 1, 10_000)
-    _require("the seed", seed, 0, 2**63)
+    require_choice("the method", method, "paper")
+    require("iterations", iterations, 1, 10_000)
+    require("the seed", seed, 0, 2**63)
     data = load_dataset(dataset, np.random.default_rng([seed, 1]))
     with lab.frequency() as bench:
         if test_rows is None:
@@ -161,9 +173,10 @@ def resume(lab: Lab, run: str = "last", *, accept_drift: bool = False) -> Stored
 
 _JOBS: dict[str, Callable[..., StoredRun]] = {
     "calibrate rings": calibrate_rings,
+    "calibrate drift": calibrate_drift,
     "weights set": set_weights,
     "weights verify": verify_weights,
     "acquire": acquire,
-    "radar run": run_radar,
+    **RADAR_JOBS,
     "train": train,
 }

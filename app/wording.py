@@ -15,8 +15,8 @@ def duration(seconds: float) -> str:
 
 def figure(key: str, value: Any) -> str:
     if isinstance(value, list):
-        rows = any(isinstance(item, list) for item in value)
-        return ("\n" if rows else ", ").join(figure(key, item) for item in value)
+        rows = any(isinstance(item, list | str) for item in value)
+        return ("\n" if rows else ", ").join(figure(key, item) for item in value) or "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if value is None:
@@ -27,6 +27,8 @@ def figure(key: str, value: Any) -> str:
         return f"{value:.2f}"
     if "accuracy" in key or "nrmse" in key:
         return f"{100 * value:.1f} %"
+    if key.endswith("_nm"):
+        return f"{value:.3f}".rstrip("0").rstrip(".")
     return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
 
 

@@ -34,13 +34,26 @@ _RNG = np.random.default_rng(0)
 _STACK = ConvStack([ConvLayer(_RNG.normal(size=(2, 2, 3)), stride=2), ConvLayer(_RNG.normal(size=(2, 2, 3)))])
 JOBS = {
     "calibrate": jobs.calibrate_rings,
+    "curves": partial(jobs.calibrate_rings, method="curves"),
+    "drift": jobs.calibrate_drift,
     "set": partial(jobs.set_weights, weights=_RNG.random((3, 4))),
+    "trim": partial(jobs.verify_weights, vectors=8, trim=True),
     "verify": partial(jobs.verify_weights, vectors=30),
     "acquire": partial(jobs.acquire, model=_STACK, inputs=_RNG.random((6, 2, 40))),
     "radar": partial(jobs.run_radar, scenes=2),
     "train": partial(jobs.train, iterations=2, test_rows=60),
 }
-SHARES = {"calibrate": 0.15, "set": 0.05, "verify": 0.2, "acquire": 0.3, "radar": 0.05, "train": 0.25}
+SHARES = {
+    "calibrate": 4,
+    "curves": 1,
+    "drift": 1,
+    "set": 1,
+    "trim": 2,
+    "verify": 2,
+    "acquire": 6,
+    "radar": 1,
+    "train": 4,
+}
 FAILURES = (
     "wrong values stored",
     "readings lost",
@@ -139,18 +152,27 @@ def watching(seen):
         yield
 
 
-def numbers(value):
+def leaves(value):
+    """Its arrays one by one, so that each is compared on its own scale."""
     if isinstance(value, dict):
-        return numbers([item for key, item in value.items() if key != "handed_over_s"])
-    return np.concatenate([numbers(item) for item in value]) if isinstance(value, list) else np.ravel(value) * 1.0
+        return leaves([item for key, item in value.items() if key != "handed_over_s"])
+    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, list) else [np.ravel(value) * 1.0]
+
+
+def numbers(value):
+    return np.concatenate([[], *leaves(value)])
 
 
 def wrong_values(run, unbroken, first=None):
     steps = list(islice(zip(run.steps(), unbroken.steps(), strict=False), first))
-    while steps and steps[-1][0].name == "check":  # no result rests on these, and a fault may begin among them
+    while steps and steps[-1][0].name == "check":  # the result's figures cover these, and a fault may begin among them
         steps.pop()
-    pairs = [(numbers(a.value), numbers(b.value)) for a, b in steps if a.name != "weights"]  # that one is a time
-    return sum(a.shape != b.shape or not np.abs(a - b).max() <= _TOLERANCE * np.abs(b).max() for a, b in pairs)
+
+    def same(ours, theirs):
+        pairs = zip(leaves(ours), leaves(theirs), strict=False)
+        return all(a.shape == b.shape and np.abs(a - b).max() <= _TOLERANCE * np.abs(b).max() for a, b in pairs)
+
+    return sum(a.name != b.name or not same(a.value, b.value) for a, b in steps if a.name != "weights")  # a time
 
 
 def other_result(run, unbroken):

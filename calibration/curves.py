@@ -5,12 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..drivers.errors import InputError
 from ..physics.units import Array, sideband_nm
 from .errors import CalibrationError
-
-# Weights 0 and 1, as shares of the bank's weakest peak. Further out, the curves are too flat to invert.
-_LEAST_ZERO, _FULL = 0.15, 0.9
+from .weight_map import WeightMap
 
 
 def falling_flank(volts: Array, transmission: Array) -> tuple[Array, Array]:
@@ -20,7 +17,7 @@ def falling_flank(volts: Array, transmission: Array) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True)
-class RingCurves:
+class RingCurves(WeightMap):
     """Arrays lead with (banks, rings). Transmission is relative to the bank's weakest peak.
 
     A curve starts before the ring's resonance meets its channel, and ends where the ring is parked,
@@ -47,32 +44,16 @@ class RingCurves:
                 f"bank {bank}, ring {ring}: its channel stays bright when it is parked; check its heater"
             )
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.nm_per_v2.shape)
+    @cached_property
+    def parked_transmission(self) -> Array:
+        return np.asarray(self.transmission.min(axis=-1))
 
     @property
     def offset_volts(self) -> Array:
         """The voltage that puts each ring on its channel."""
         return np.take_along_axis(self.volts, self.transmission.argmax(axis=-1)[..., None], -1)[..., 0]
 
-    @cached_property
-    def zero(self) -> Array:
-        """What each bank still passes at weight 0. It is one level for all rings, so that it subtracts out."""
-        return np.asarray(np.maximum(_LEAST_ZERO, 1.3 * self.transmission.min(axis=-1).max(axis=-1)))
-
-    @property
-    def span(self) -> Array:
-        return _FULL - self.zero
-
-    def commanded(self, weights: Array) -> Array:
-        """The transmission that these weights stand for."""
-        return np.asarray(self.zero[:, None] + weights * self.span[:, None])
-
-    def to_volts(self, weights: Array, parked: Array | None = None, sideband_ghz: float = 0.0) -> Array:
-        """Voltages for weights from 0 to 1, which act on the light `sideband_ghz` above each carrier."""
-        parked = np.zeros(self.shape, bool) if parked is None else parked
-        check_weights(weights, parked, self.shape)
+    def _to_volts(self, weights: Array, parked: Array, sideband_ghz: float) -> Array:
         targets, drive_v2 = self.commanded(weights), np.zeros(self.shape)
         for ring, flank in self._flanks.items():
             drive_v2[ring] = np.interp(targets[ring], *flank)
@@ -94,11 +75,3 @@ class RingCurves:
     @cached_property
     def _flanks(self) -> dict[tuple[int, ...], tuple[Array, Array]]:
         return {ring: falling_flank(self.volts[ring], self.transmission[ring]) for ring in np.ndindex(self.shape)}
-
-
-def check_weights(weights: Array, parked: Array, shape: tuple[int, ...]) -> None:
-    if weights.shape != shape or parked.shape != shape:
-        found = " by ".join(map(str, weights.shape if weights.shape != shape else parked.shape))
-        raise InputError(f"weights must be {shape[0]} rows (banks) by {shape[1]} columns (rings), not {found}")
-    for bank, ring in np.argwhere(~((weights >= 0) & (weights <= 1) | parked)):
-        raise InputError(f"bank {bank}, ring {ring}: a weight must be from 0 to 1, not {weights[bank, ring]:g}")

@@ -11,6 +11,7 @@ from ..physics.units import Array
 class WeightScore:
     bits: float
     bank_bits: Array
+    ring_bits: Array
     weights: Array
 
 
@@ -21,9 +22,10 @@ def score_weights(commanded: Array, observed: Array, zero: Array, span: Array) -
     """
     gain = (observed * commanded).sum(axis=(0, 2)) / (commanded**2).sum(axis=(0, 2))
     scaled = observed / gain[:, None]
-    squared = (((scaled - commanded) / span[:, None]) ** 2).mean(axis=(0, 2))
+    squared = (((scaled - commanded) / span[:, None]) ** 2).mean(axis=0)
     weights = (scaled - zero[:, None]) / span[:, None]
-    return WeightScore(float(-np.log2(squared.mean()) / 2), -np.log2(squared) / 2, weights)
+    bits, bank_bits, ring_bits = (-np.log2(mean) / 2 for mean in (squared.mean(), squared.mean(axis=1), squared))
+    return WeightScore(float(bits), bank_bits, ring_bits, weights)
 
 
 def nrmse(measured: Array, digital: Array) -> float | None:

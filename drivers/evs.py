@@ -89,6 +89,10 @@ class Evs(Instrument):
         if (total_mw := 1e3 * np.sum(volts**2.0) / self.load_ohms) > self.max_total_mw:
             raise self._refuse(f"{total_mw:.0f} mW in all is over max_total_mw, {self.max_total_mw:g}")
 
+    def nearest(self, volts: ArrayLike) -> Array:
+        """What the DACs' steps make of these voltages."""
+        return self._codes(volts) * self._volts_per_code
+
     @exclusive
     def set_volts(self, volts: ArrayLike) -> None:
         """Ramp every output to its voltage."""
@@ -99,9 +103,7 @@ class Evs(Instrument):
                 self._framing.arm(self._max_code, LEASE_S)
             self._going_live(weakref.ref(self))
             self._stop_renewing = self._repeat(self.clock, LEASE_S / 4, lambda evs: evs.link.when_idle(evs._renew))
-        # The limit falls between two codes, so rounding to the nearest could pass it.
-        codes = np.minimum(np.rint(np.asarray(volts, float) / self._volts_per_code), self._max_code)
-        self._ramp(self._confirmed_codes(), codes)
+        self._ramp(self._confirmed_codes(), self._codes(volts))
 
     @exclusive
     def set_output(self, output: int, volts: float) -> None:
@@ -165,6 +167,10 @@ class Evs(Instrument):
                 return self._framing.identify()
         with self._exchange("connecting"):
             return self._framing.identify()
+
+    def _codes(self, volts: ArrayLike) -> Array:
+        # The limit falls between two codes, so rounding to the nearest could pass it.
+        return np.asarray(np.minimum(np.rint(np.asarray(volts, float) / self._volts_per_code), self._max_code))
 
     def _confirmed_codes(self) -> Array:
         codes = self._read()

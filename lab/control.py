@@ -34,6 +34,10 @@ class TwinControl:
         """Hidden state, as (times, banks, channels). Procedures must not see it."""
         return np.array(self.call("/true_weights", times_s=list(times_s), sideband_ghz=sideband_ghz)["weights"])
 
+    def floor_weights(self, volts: Array) -> Array:
+        """For voltages as (vectors, banks, rings): what a perfect model would mean by them, and what it would get."""
+        return np.array(self.call("/floor_weights", volts=volts.tolist())["weights"])
+
     def call(self, path: str, **request: Any) -> dict[str, Any]:
         try:
             status, reply = self.link.request("POST", path, json.dumps(request).encode(), _OPERATOR_TIMEOUT_S)

@@ -14,6 +14,7 @@ from .roles import DelayLine, Digitiser, SpectrumAnalyser, VoltageSource, Wavefo
 from .station import Station
 
 Wiring = Literal["antennas", "playback", "spectrum"]
+Light = Literal["lasers", "broadband", "both"]
 
 _WIRING = {
     "antennas": "Connect the AWG to the power amplifier, and the receivers to the modulators.",
@@ -71,16 +72,18 @@ class RadarBench(Bench):
         mode = "intensity" if sideband_ghz == 0 else "upper sideband" if sideband_ghz > 0 else "lower sideband"
         self._arrange("modulation", f"Bias the modulators for {mode} modulation.", muted=True, mode=mode)
 
-    def light(self, source: Literal["lasers", "broadband", "both"]) -> None:
+    def light(self, source: Light) -> None:
         self._arrange("light", f"Light the chip with {_LIGHT[source]}.", source=source)
 
     def monitor(self, bank: int) -> None:
         self._arrange("monitor", f"Move the OSA's fibre to the monitor tap of bank {bank}.", bank=bank)
 
-    def place(self, target: str, angle_deg: float) -> None:
-        """The transmitter is off while someone is in front of the antennas."""
-        what = "the reference reflector" if target == "reflector" else f"the letter {target} at {angle_deg:g}°"
-        self._arrange("target", f"Put {what} on the turntable.", muted=True, target=target, angle_deg=angle_deg)
+    def place(self, target: str, angle_deg: float, outline_m: Array | None = None) -> None:
+        """The transmitter is off while someone is in front of the antennas. A target of one's own has an outline."""
+        what = f"the {'letter' if outline_m is None else 'target'} {target} at {angle_deg:g}°"
+        text = f"Put {'the reference reflector' if target == 'reflector' else what} on the turntable."
+        shape = {} if outline_m is None else {"outline_m": outline_m.tolist()}
+        self._arrange("target", text, muted=True, target=target, angle_deg=angle_deg, **shape)
 
     def delay(self, positions_ps: Sequence[float]) -> None:
         if tuple(positions_ps) != self._delays_ps:

@@ -12,8 +12,11 @@ class VoltageSource(Protocol):
     max_volts: float
     gain: float
     load_ohms: float
+    max_total_mw: float
 
     def check(self, volts: Array) -> None: ...
+
+    def nearest(self, volts: Array) -> Array: ...
 
     def set_volts(self, volts: Array) -> None: ...
 

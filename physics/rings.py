@@ -14,7 +14,7 @@ def ring_coefficients(finesse: Array, peak_drop: Array) -> tuple[Array, Array]:
     return np.sqrt(loop / round_trip), round_trip
 
 
-def round_trip_phase(wavelength_nm: Array, resonance_nm: Array, group_length_nm: float) -> Array:
+def round_trip_phase(wavelength_nm: Array, resonance_nm: Array, group_length_nm: float | Array) -> Array:
     """Phase from the resonance. The group length is n_g L, so the FSR is λ² over it."""
     return np.asarray(2 * np.pi * group_length_nm * (1 / wavelength_nm - 1 / resonance_nm))
 
@@ -38,6 +38,19 @@ def bank(through: Array, drop: Array) -> tuple[Array, Array]:
         entering = ring_through / np.maximum(1 - ring_drop * dropped, 1e-12)
         passed, dropped = entering * passed, ring_drop + entering * dropped * ring_through
     return passed, dropped
+
+
+def bank_drop(through: Array, drop: Array) -> tuple[Array, Array, Array]:
+    """The drop of `bank`, and its slopes against each ring's drop and through."""
+    dropped = np.zeros(drop.shape[1:])
+    entering, returned = np.empty(drop.shape), np.empty(drop.shape)
+    for ring in reversed(range(len(drop))):
+        entering[ring] = through[ring] / np.maximum(1 - drop[ring] * dropped, 1e-3)
+        returned[ring] = entering[ring] * dropped
+        dropped = drop[ring] + through[ring] * returned[ring]
+    reaching = np.ones(drop.shape)  # there and back
+    reaching[1:] = np.cumprod(entering[:-1] ** 2, axis=0)
+    return dropped, reaching * (1 + returned**2), reaching * 2 * returned
 
 
 def heater_power_mw(volts: Array, cold_ohms: Array, rise_per_mw: Array) -> Array:

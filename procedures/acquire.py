@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from ..calibration import RingCurves
+from ..calibration import WeightMap
 from ..calibration.scoring import nrmse
 from ..drivers.errors import BadReading
 from ..lab import RadarBench, Result, Run
@@ -24,25 +24,27 @@ class Acquisition:
     check_readings: int = 0
 
 
-def acquire_stack(run: Run, bench: RadarBench, curves: RingCurves, stack: ConvStack, first: Feed) -> Acquisition:
+def acquire_stack(run: Run, bench: RadarBench, rings: WeightMap, stack: ConvStack, first: Feed) -> Acquisition:
     """Later layers take the measured feature maps, after ReLU, from the AWG."""
     samples, layer_taps = first.samples - 2 * stack.layers[0].padding, []
     for index, layer in enumerate(stack.layers):  # refuse what will not fit before anything moves
         loop_samples(bench, bench.config.layer(index), samples + 2 * layer.padding)
-        layer_taps.append(Taps(run, bench, curves, bench.config.layer(index)))
+        layer_taps.append(Taps(run, bench, rings, bench.config.layer(index)))
         samples = layer.output_samples(samples)
 
     done, feed = Acquisition([]), first
     for index, (layer, taps) in enumerate(zip(stack.layers, layer_taps, strict=True)):
         if index:
             feed = Playback(bench, bench.config.layer(index), layer.pad(np.maximum(done.outputs[-1], 0)))
+            taps.rings = layer_taps[index - 1].rings  # with the drift found so far
         tiles = tile(layer.weight, *taps.shape)
         passes = int(np.prod(tiles.shape[:3]))
         run.stage(f"Layer {index}", taps.alignment_captures + 2 * passes * feed.count)
         with guarded(run, BadReading):  # one dark laser can go unseen until a pass has only its light
             guard, outputs = taps.align(feed, _usual_weight(tiles)), []
             for n in range(feed.count):
-                guard.checkpoint()  # between inputs, since a target cannot be put back exactly
+                if guard.checkpoint():  # between inputs, since a target cannot be put back exactly
+                    taps.trim()
                 outputs.append(_convolve(taps, layer, tiles, feed, index, n))
             guard.checkpoint(closing=True)
         done.outputs.append(np.array(outputs))
@@ -88,10 +90,10 @@ def _convolve(taps: Taps, layer: ConvLayer, tiles: Array, feed: Feed, depth: int
     return result
 
 
-def acquire_inputs(run: Run, bench: RadarBench, curves: RingCurves, stack: ConvStack, inputs: Array) -> Result:
+def acquire_inputs(run: Run, bench: RadarBench, rings: WeightMap, stack: ConvStack, inputs: Array) -> Result:
     """Play the inputs through the stack, and compare with the digital result."""
     feed = Playback(bench, bench.config.layer(0), stack.layers[0].pad(inputs))
-    done = acquire_stack(run, bench, curves, stack, feed)
+    done = acquire_stack(run, bench, rings, stack, feed)
     digital = stack.digital(inputs)
     errors = [nrmse(*pair) for pair in zip(done.outputs, digital, strict=True)]
     summary = {"passes": done.passes, "captures": done.captures, "nrmse": errors[-1], "layer_nrmse": errors}

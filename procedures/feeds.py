@@ -1,6 +1,6 @@
 """What a layer's inputs come from: the AWG's playback, or the antennas."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -99,14 +99,19 @@ class Playback:
 
 
 class Antennas:
-    """Live echoes of scenes, each a letter and its angle, in units of the reference reflector's echo."""
+    """Live echoes of scenes, each a target and its angle, in units of the reference reflector's echo."""
 
     gain_change = 0.25  # the room's clutter adds to the reflector's echo with a new phase each time
 
     def __init__(
-        self, bench: RadarBench, setting: ChipLayer, scenes: Sequence[tuple[str, float]], samples: int
+        self,
+        bench: RadarBench,
+        setting: ChipLayer,
+        scenes: Sequence[tuple[str, float]],
+        samples: int,
+        outlines_m: Mapping[str, Array] | None = None,
     ) -> None:
-        self._bench, self._setting, self._scenes = bench, setting, scenes
+        self._bench, self._setting, self._scenes, self._outlines_m = bench, setting, scenes, outlines_m or {}
         self.count, self.samples, self.pulse_index = len(scenes), samples, (samples - 1) / 2
         time_s = np.arange(loop_samples(bench, setting, samples)) / bench.awg.sample_rate_hz
         self.period_s = time_s.size / bench.awg.sample_rate_hz
@@ -124,7 +129,7 @@ class Antennas:
         def present() -> None:
             self._bench.wire("antennas")
             self._bench.modulate(self._setting.sideband_ghz)
-            self._bench.place(target, angle_deg)
+            self._bench.place(target, angle_deg, self._outlines_m.get(target))
             self._bench.play(self._waveforms)
 
         return Stimulus(present, np.ones(len(self._bench.config.inputs)))

@@ -34,9 +34,12 @@ class Guard(Generic[T]):
         self._checked_at = run.steps_done
         self.readings = 0
 
-    def checkpoint(self, *, closing: bool = False) -> None:
-        """Call this wherever a check would disturb nothing, and with `closing` after the last step."""
-        run = self._run
+    def checkpoint(self, *, closing: bool = False) -> bool:
+        """Call this wherever a check would disturb nothing, and with `closing` after the last step.
+
+        Tells whether it made one.
+        """
+        run, before = self._run, self._checked_at
         self._check_drift()
         if run.steps_done in run.drift_accepted_at:
             self._passed(self._read())
@@ -47,6 +50,7 @@ class Guard(Generic[T]):
             self._passed(now)
         if closing:  # the next guard will have nothing from before the pause
             self._check_drift()
+        return self._checked_at != before
 
     def _check_drift(self) -> None:
         try:

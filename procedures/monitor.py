@@ -1,26 +1,29 @@
 """Reading a bank's monitor tap on the OSA."""
 
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 
 from ..calibration import CalibrationError
+from ..calibration.resonances import find_resonances
+from ..calibration.ring_model import Limits
 from ..drivers.errors import BadReading
-from ..lab import RadarBench, Run
+from ..lab import RadarBench
 from ..lab.config_benches import RadarConfig
+from ..lab.radar_bench import Light
 from ..physics.units import Array
-from .guard import CHECK
 
 _LINE_BAND_NM = 0.16  # holds a laser line, wherever the OSA's axis error puts it
 _STEP_NM = 0.01
 _LEAST_PASSED = 0.17  # of a peak
+_DRIFT_NM, _DRIFT_LEVEL = 0.015, 0.2  # well above an OSA's repeatability, and a connector's
 
 
-def view(bank: int, bench: RadarBench, volts: Array, *, broadband: bool = False) -> None:
+def view(bank: int, bench: RadarBench, volts: Array, light: Light = "lasers") -> None:
     bench.check_osa()
     bench.check_heat(volts)
     bench.wire("spectrum")
-    bench.light("broadband" if broadband else "lasers")
+    bench.light(light)
     bench.monitor(bank)
     bench.heat(volts)
 
@@ -59,23 +62,31 @@ def read_spectrum(bench: RadarBench) -> Array:
     return spectrum.band_power_mw(survey_axis_nm(bench.config), _STEP_NM).astype(np.float32)
 
 
-def confirm_heaters(run: Run, bench: RadarBench, volts: Array, peak_mw: Array) -> Array:
+def cold_change(bank: int, axis_nm: Array, then_mw: Array, now_mw: Array, tolerance: float) -> str:
+    """What differs between two spectra at the same voltages, in words, or nothing."""
+    then, now = (find_resonances(axis_nm, power_mw) for power_mw in (then_mw, now_mw))
+    shift_nm = np.median(now.wavelength_nm[now.nearest(then.wavelength_nm)] - then.wavelength_nm)
+    if abs(shift_nm) > _DRIFT_NM * tolerance:
+        return f"the resonances of bank {bank} have moved by {1e3 * shift_nm:+.0f} pm"
+    change = now_mw.sum() / then_mw.sum() - 1
+    return f"the light from bank {bank} has changed by {change:+.0%}" * bool(abs(change) > _DRIFT_LEVEL * tolerance)
+
+
+def limits_of(bench: RadarBench) -> Limits:
+    return Limits(bench.evs.max_volts, bench.evs.max_total_mw, bench.evs.load_ohms)
+
+
+def confirm_heaters(banks: int, read: Callable[[int], Array]) -> Array:
     """With every ring set about half way up its line, each bank must still pass each channel.
 
     An open heater cools every bank, from a moment that nothing else may show, so this is a run's last word.
-    Gives the powers.
+    `read` gives a bank's channels as shares of their peaks, and so does this, for all banks.
     """
-
-    def measure(bank: int) -> dict[str, Array]:
-        view(bank, bench, volts)
-        return read_lines(bench)
-
-    power_mw = np.zeros(volts.shape)
-    for bank in reversed(range(len(volts))):
-        power_mw[bank] = run.step(CHECK, partial(measure, bank), bank=bank, volts=volts)["power_mw"]
-        passed = power_mw[bank] / peak_mw[bank]
-        if passed.min() < _LEAST_PASSED:
+    passed = []
+    for bank in reversed(range(banks)):
+        passed.append(read(bank))
+        if passed[-1].min() < _LEAST_PASSED:
             raise CalibrationError(
-                f"bank {bank} has lost channel {passed.argmin()}: a heater is open, or the chip drifted"
+                f"bank {bank} has lost channel {passed[-1].argmin()}: a heater is open, or the chip drifted"
             )
-    return power_mw
+    return np.array(passed[::-1])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..calibration import RingCurves
+from ..calibration import WeightMap
 from ..calibration.scoring import confusion, nrmse
 from ..drivers.errors import InputError
 from ..lab import RadarBench, Result, Run
@@ -47,7 +47,7 @@ def simulate_echoes(config: RadarConfig, labels: Array, angles_deg: Array) -> Ar
     return np.array([[echo(label, angle + view) for view in ANTENNA_ANGLES_DEG] for label, angle in scenes])
 
 
-def recognise_targets(run: Run, bench: RadarBench, curves: RingCurves, per_target: int) -> Result:
+def recognise_targets(run: Run, bench: RadarBench, rings: WeightMap, per_target: int) -> Result:
     from .radar_network import RadarNetwork, predict
 
     def split(count: int, share: float) -> list[Array]:
@@ -72,7 +72,7 @@ def recognise_targets(run: Run, bench: RadarBench, curves: RingCurves, per_targe
     labels, angles_deg = draw_scenes(run.rng, per_target)
     scenes = [(TARGETS[label], float(angle)) for label, angle in zip(labels, angles_deg, strict=True)]
     run.note(model=stack.as_json(), scenes=scenes)
-    done = acquire_stack(run, bench, curves, stack, Antennas(bench, bench.config.layer(0), scenes, echoes.shape[2]))
+    done = acquire_stack(run, bench, rings, stack, Antennas(bench, bench.config.layer(0), scenes, echoes.shape[2]))
     features = done.outputs[-1]
 
     # 3. Retrain the classifier alone on some of them, and validate on the rest.

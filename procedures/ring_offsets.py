@@ -9,14 +9,13 @@ from ..calibration.resonances import Peaks, find_resonances, track
 from ..drivers.errors import BadReading
 from ..lab import RadarBench, Run
 from ..physics.units import Array
-from .monitor import read_spectrum, survey_axis_nm, view
+from .monitor import cold_change, read_spectrum, survey_axis_nm, view
 
 REST_WIDTHS = 0.55  # how far red of its channel a ring sits for an average weight, in linewidths
 _LEVELS, _LEAST_FOUND = 11, 6  # of a heater's survey
 _ROOM_NM = 0.6  # a ring must be heated this far at least, since it cannot be cooled
 _ROOM_PER_COLD_BANK_NM = 0.4  # and further, while banks that will warm it are still cold
 _PLACED_NM, _TRIES, _ROUNDS = 0.015, 12, 8
-_DRIFT_NM, _DRIFT_LEVEL = 0.015, 0.2  # well above an OSA's repeatability, and a connector's
 _DISTURBED_WIDTHS = 0.2  # a bank that the others have shifted further than this is placed again
 
 
@@ -173,21 +172,14 @@ class OffsetSearch:
         """On a resume, compare the unheated resonances. Name the bank in view: moving the fibre changes levels."""
 
         def complaint() -> str:
-            spectra_mw = self._unheated_mw[bank], self._step(bank, self._cold_volts[bank])
-            then, now = (find_resonances(self._axis_nm, power_mw) for power_mw in spectra_mw)
-            shift_nm = np.median(now.wavelength_nm[now.nearest(then.wavelength_nm)] - then.wavelength_nm)
-            if abs(shift_nm) > _DRIFT_NM * self._run.check_tolerance:
-                return f"the resonances of bank {bank} have moved by {1e3 * shift_nm:+.0f} pm"
-            change = spectra_mw[1].sum() / spectra_mw[0].sum() - 1
-            return f"the light from bank {bank} has changed by {change:+.0%}" * bool(
-                abs(change) > _DRIFT_LEVEL * self._run.check_tolerance
-            )
+            now_mw = self._step(bank, self._cold_volts[bank])
+            return cold_change(bank, self._axis_nm, self._unheated_mw[bank], now_mw, self._run.check_tolerance)
 
         self._run.check_drift(complaint, self._cold_steps[bank])
 
     def _step(self, bank: int, volts: Array) -> Array:
         def measure() -> Array:
-            view(bank, self._bench, volts, broadband=True)
+            view(bank, self._bench, volts, "broadband")
             power_mw = read_spectrum(self._bench)
             if not 0 < find_resonances(self._axis_nm, power_mw).wavelength_nm.size <= 6 * self._channels_nm.size:
                 raise BadReading(f"bank {bank} shows no resonances; check the broadband source and the monitor fibre")

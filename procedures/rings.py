@@ -6,6 +6,7 @@ from ..calibration.curves import RingCurves, falling_flank
 from ..calibration.errors import CalibrationError
 from ..lab import RadarBench, Result, Run
 from ..physics.units import Array
+from .guard import CHECK
 from .monitor import confirm_heaters, read_lines, survey_axis_nm, view
 from .ring_offsets import REST_WIDTHS, OffsetSearch
 
@@ -34,16 +35,19 @@ def _measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
     rest_volts = np.sqrt(offsets.rest_v2)
     dark_mw: list[Array] = []
 
-    def read(bank: int, moved: tuple[int, ...], to_volts: float) -> Array:
-        setting = rest_volts.copy()
-        setting[moved] = to_volts
-
+    def step(name: str, bank: int, setting: Array) -> dict[str, Array]:
         def measure() -> dict[str, Array]:
             view(bank, bench, setting)
             return read_lines(bench)
 
+        return run.step(name, measure, bank=bank, volts=setting)
+
+    def read(bank: int, moved: tuple[int, ...], to_volts: float) -> Array:
+        setting = rest_volts.copy()
+        setting[moved] = to_volts
+
         search.check_drift(bank)
-        reading = run.step("lines", measure, bank=bank, volts=setting)
+        reading = step("lines", bank, setting)
         dark_mw.append(reading["dark_mw"])
         return reading["power_mw"]
 
@@ -67,14 +71,16 @@ def _measure_curves(run: Run, bench: RadarBench) -> tuple[RingCurves, Result]:
             parking_v2[bank, ring, bank, ring] = 0
 
     # A change of temperature spoils the curves from then on, so compare with each bank's first reading.
-    change = confirm_heaters(run, bench, rest_volts, power_mw.max(axis=-1)) / resting_mw
+    peak_mw = power_mw.max(axis=-1)
+    passed = confirm_heaters(banks, lambda bank: step(CHECK, bank, rest_volts)["power_mw"] / peak_mw[bank])
+    change = passed * peak_mw / resting_mw
     if abs(np.log(change)).mean(axis=1).max() > _MOST_CHANGE * run.check_tolerance:
         raise CalibrationError(
             "the rings have moved since their curves were taken; check the chip's temperature and its heaters"
         )
 
     # The lasers are unequal, so the broadband peaks give each curve its height.
-    full_scale_mw = power_mw.max(axis=-1) / offsets.peak
+    full_scale_mw = peak_mw / offsets.peak
     channels_nm = np.array(bench.config.channels_nm)
     transmission = power_mw / full_scale_mw[..., None]
     curves = RingCurves(channels_nm, volts, transmission, full_scale_mw, offsets.nm_per_v2, rest_volts, parking_v2)

@@ -1,8 +1,9 @@
-"""The chip's taps, set up for one layer: delays trimmed and gains measured with a test pulse."""
+"""The chip's taps, set up for one layer: delays and rings trimmed, and gains measured, with a test pulse."""
 
 import numpy as np
 
-from ..calibration import CalibrationError, RingCurves
+from ..calibration import CalibrationError, RingModel, WeightMap
+from ..calibration.flanks import FlankBalance
 from ..drivers.data import Trace
 from ..drivers.errors import BadReading
 from ..lab import RadarBench, Run
@@ -18,15 +19,17 @@ _LONGEST_PATH_S = 2e-6  # from the trigger to the detectors: 400 m of fibre
 _PULSE_AVERAGES = 256  # at least; an error here is in every result of the layer
 _WEAKEST = 0.1  # of the strongest gain
 _CHECK_EVERY = 640
+_TRIM_AVERAGES, _TRIM_ROUNDS = 1024, 8
+_TRIMMED_WIDTHS = 0.025  # a round that finds less than this leaves a few hundredths of it
 
 
 class Taps:
-    def __init__(self, run: Run, bench: RadarBench, curves: RingCurves, setting: ChipLayer) -> None:
-        self._run, self._bench, self._curves, self._setting = run, bench, curves, setting
+    def __init__(self, run: Run, bench: RadarBench, rings: WeightMap, setting: ChipLayer) -> None:
+        self._run, self._bench, self.rings, self._setting = run, bench, rings, setting
         self.spacing_s = setting.tap_spacing_ps * 1e-12
         self.shape = (len(bench.config.banks), len(bench.config.inputs))
         self.captures = 0
-        self._parked = np.ones(curves.shape, bool)
+        self._parked = np.ones(rings.shape, bool)
         self._parked[:, bench.config.driven] = False
         bench.check_heat(self._volts(np.zeros(self.shape)))  # weight 0 takes the most heat
         self._volts(np.ones(self.shape))  # and weight 1 the least: this raises if it is out of reach
@@ -39,14 +42,41 @@ class Taps:
     def alignment_captures(self) -> int:
         return 2 * (self.shape[0] * self.shape[1] + 1)
 
-    def align(self, feed: Feed, usual_weight: float) -> Guard[tuple[Array, Array]]:
-        """Trim the delay lines against the first tap, then measure `gains`, in volts at weight 1.
+    def find_pulses(self, feed: Feed, usual_weight: float) -> Array:
+        """How late the test pulse comes through each tap.
 
         Crosstalk makes a ring's gain depend on the others, so they are held at `usual_weight` meanwhile.
-        Gives a guard that measures both again.
         """
         self._feed, self._usual_weight = feed, usual_weight
-        late_s, _ = self._time_pulse("test pulse")
+        return self._time_pulse("test pulse")[0]
+
+    def trim(self) -> Array:
+        """Correct a model for drift, by the pulses that were found last. Gives the drift; curves cannot be trimmed."""
+        total_nm, stimulus = np.zeros(self.rings.shape), self._feed.test_pulse()
+        for _ in range(_TRIM_ROUNDS):
+            if not isinstance(model := self.rings, RingModel):
+                return total_nm
+            balance = FlankBalance(model, self._bench.config.driven, self._setting.sideband_ghz)
+            time_s, near, pulses = self._pulses
+            traces = [self._capture("trim", stimulus, volts, time_s, _TRIM_AVERAGES, {}) for volts in balance.volts]
+            drift_nm = balance.drift_nm(np.array(traces)[:, near], pulses[..., near], total_nm) - total_nm
+            self.rings, total_nm = model.shifted(drift_nm), total_nm + drift_nm
+            if (far := np.abs(drift_nm) / model.optics.width_nm).max() < _TRIMMED_WIDTHS:
+                return total_nm
+            if far.max() > 3 * _TRIMMED_WIDTHS:  # so far off, the pulses had the wrong height
+                self._time_pulse("test pulse")
+        raise CalibrationError(
+            f"the rings of bank {far.max(axis=1).argmax()} do not settle on their channels; check the heaters, "
+            "and run `lightloop calibrate drift`"
+        )
+
+    def align(self, feed: Feed, usual_weight: float) -> Guard[tuple[Array, Array]]:
+        """Trim the rings, and the delay lines against the first tap, then measure `gains`, in volts at weight 1.
+
+        Gives a guard that measures delays and gains again.
+        """
+        late_s = self.find_pulses(feed, usual_weight)
+        self.trim()
         trimmed_ps = self.positions_ps - (late_s - late_s[0]) * 1e12
         least_ps, most_ps = 0.1 - trimmed_ps.min(), (self._travel_ps - trimmed_ps).min() - 0.1
         if least_ps > most_ps:
@@ -65,7 +95,7 @@ class Taps:
         quiet_s = np.arange(-QUIET_S, -QUIET_S / 4, 2 * _GRID_S)
         # Always to the same end, so that the scope is set up only once.
         time_s = np.append(quiet_s, np.append(indices, self._feed.samples + self.shape[0]) * self.spacing_s)
-        volts = self._capture("pass", stimulus, weights, self._origin_s + time_s, 1, labels)
+        volts = self._capture("pass", stimulus, self._volts(weights), self._origin_s + time_s, 1, labels)
         return np.asarray(volts[quiet_s.size : -1] - volts[: quiet_s.size].mean())
 
     def _compare(self, before: tuple[Array, Array], now: tuple[Array, Array]) -> Change:
@@ -89,10 +119,11 @@ class Taps:
         time_s = np.arange(round(min(period_s, _LONGEST_PATH_S) / _GRID_S) + 2 * margin) * _GRID_S
 
         def trace(weights: Array) -> Array:
-            return self._capture(name, pulse, weights, time_s, _PULSE_AVERAGES, {})
+            return self._capture(name, pulse, self._volts(weights), time_s, _PULSE_AVERAGES, {})
 
         usual = trace(np.full(self.shape, self._usual_weight))
         late_s, gains = np.zeros((2, *self.shape))
+        pulses, around = np.zeros((*self.shape, time_s.size)), np.zeros(time_s.size, bool)
         for tap, channel in np.ndindex(self.shape):
             weights = np.full(self.shape, self._usual_weight)
             weights[tap, channel] = 1
@@ -101,19 +132,21 @@ class Taps:
             top = margin + int(volts[margin:-margin].argmax())
             if volts[top] <= 12 * np.median(np.abs(volts)):
                 raise _no_pulse(tap, channel)
+            pulses[tap, channel], around[top - margin : top + margin] = volts, True
             near = np.arange(top - margin // 2, top + margin // 2 + 1)
             centre = np.average(near, weights=np.maximum(volts[near] - 0.3 * volts[top], 0))
             late_s[tap, channel] = centre * _GRID_S - tap * self.spacing_s
             gains[tap, channel] = sample(volts, np.array([centre]))[0] * pulse.scales[channel]
         for tap, channel in np.argwhere(gains < _WEAKEST * gains.max()):  # only its warmth on another ring shows
             raise _no_pulse(tap, channel)
+        self._pulses = time_s, around, pulses
         late_s = late_s[0, 0] + (late_s - late_s[0, 0] + period_s / 2) % period_s - period_s / 2
         return late_s.mean(axis=1), gains
 
     def _capture(
-        self, name: str, stimulus: Stimulus, weights: Array, time_s: Array, averages: int, labels: dict[str, int]
+        self, name: str, stimulus: Stimulus, volts: Array, time_s: Array, averages: int, labels: dict[str, int]
     ) -> Array:
-        bench, volts = self._bench, self._volts(weights)
+        bench = self._bench
 
         def take(heat: Array, shots: int) -> Trace:
             bench.light("lasers")
@@ -134,15 +167,15 @@ class Taps:
         return self._run.step(name, measure, volts=volts, **labels).astype(float)
 
     def _volts(self, weights: Array) -> Array:
-        by_ring = np.zeros(self._curves.shape)
+        by_ring = np.zeros(self.rings.shape)
         by_ring[:, self._bench.config.driven] = weights
-        return self._curves.to_volts(by_ring, self._parked, self._setting.sideband_ghz)
+        return self.rings.to_volts(by_ring, self._parked, self._setting.sideband_ghz)
 
 
 def _no_pulse(tap: int, channel: int) -> CalibrationError:
     return CalibrationError(
         f"no test pulse comes through bank {tap} on input {channel}; check its heater, laser and cables. "
-        "The ring may also have drifted, or be too narrow for curves"
+        "The ring may also have drifted: run `lightloop calibrate drift`"
     )
 
 

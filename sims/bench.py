@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+import numpy as np
+
 from .clocks import ScaledClock
 from .faults import Faults
 from .frequency_bench import FrequencyPhysics
@@ -13,7 +15,7 @@ from .settings import Fault
 
 
 class TwinBench(WebTwin):
-    """As a `WebTwin`, it is the control address: POST JSON to /clock, /operate, /inject, /repair or /true_weights."""
+    """As a `WebTwin`, it is the control address: it takes JSON by POST."""
 
     TICK_S = 1.0
 
@@ -59,4 +61,7 @@ class TwinBench(WebTwin):
         if path == "/true_weights" and isinstance(self.physics, RadarPhysics):
             weights = [self.physics.true_weights(time_s, request["sideband_ghz"]) for time_s in request["times_s"]]
             return {"weights": [matrix.tolist() for matrix in weights]}
+        if path == "/floor_weights" and isinstance(self.physics, RadarPhysics):
+            evs = next(twin for twin in self.twins.values() if isinstance(twin, EvsTwin))
+            return {"weights": self.physics.floor_weights(np.array(request["volts"], float), evs).tolist()}
         raise ValueError(f"this bench has no {path}")

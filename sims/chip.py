@@ -56,7 +56,8 @@ class Chip:
         self._drift_k = RandomWalk(noise.stream("drift"), settings.drift_k_in_an_hour * noise.on)
         self._heating = Timeline((np.zeros(shape), np.zeros(shape)), _HISTORY)  # the shift's start and goal
         self._volts = np.zeros(shape)
-        self.connected = np.ones(shape, bool)  # call `reheat` after changing this
+        # Call `reheat` after changing these. `leads` tells whose voltage each heater gets.
+        self.connected, self.leads = np.ones(shape, bool), np.arange(bank.size).reshape(shape)
         self.warmer_k = 0.0
 
     def reheat(self, time_s: float) -> None:
@@ -64,9 +65,11 @@ class Chip:
 
     def heat(self, time_s: float, volts: Array) -> None:
         self._volts = volts
-        power_mw = rings.heater_power_mw(volts * self.connected, self._ohms, self._rise_per_mw)
-        goal_nm = (self._nm_per_mw @ power_mw.ravel()).reshape(power_mw.shape)
-        self._heating.set(time_s, (self._heated_nm(time_s), goal_nm))
+        self._heating.set(time_s, (self._heated_nm(time_s), self._shift_nm(volts)))
+
+    def settled_nm(self, volts: Array, warmer_k: float = 0.0) -> Array:
+        """Where these voltages would leave the resonances, with no drift."""
+        return np.asarray(self._cold_nm + self._shift_nm(volts) + self._settings.nm_per_k * warmer_k)
 
     def resonances_nm(self, time_s: float) -> Array:
         fast_k = self._noise.at("temperature", time_s).normal(0, self._settings.fast_temperature_k)
@@ -75,12 +78,14 @@ class Chip:
 
     def transmission(self, time_s: float, wavelength_nm: Array, banks: slice = slice(None)) -> Array:
         """The share of power that each bank drops, as (banks, wavelengths)."""
+        return self.passed(self.resonances_nm(time_s), wavelength_nm, banks)
 
+    def passed(self, resonances_nm: Array, wavelength_nm: Array, banks: slice = slice(None)) -> Array:
         def by_ring(values: Array) -> Array:
             return values[banks].T[..., None]
 
         split_nm = np.multiply.outer([-0.5, 0.5], by_ring(self._split_nm))
-        modes_nm = by_ring(self.resonances_nm(time_s)) + split_nm
+        modes_nm = by_ring(resonances_nm) + split_nm
         phase = rings.round_trip_phase(wavelength_nm, modes_nm, self._group_length_nm)
         through, drop = rings.add_drop(phase, by_ring(self._coupling), by_ring(self._round_trip))
         _, dropped = rings.bank((through[0] + through[1]) / 2, (drop[0] + drop[1]) / 2)
@@ -88,6 +93,10 @@ class Chip:
         envelope = ((wavelength_nm - self._envelope_nm[banks, None]) / 10) ** 2
         loss_db = self._settings.ripple_db * (1 + ripple) / 2 + self._settings.envelope_db_at_10_nm * envelope
         return np.asarray(dropped * from_db(-loss_db))
+
+    def _shift_nm(self, volts: Array) -> Array:
+        power_mw = rings.heater_power_mw(volts.ravel()[self.leads] * self.connected, self._ohms, self._rise_per_mw)
+        return np.asarray((self._nm_per_mw @ power_mw.ravel()).reshape(power_mw.shape))
 
     def _heated_nm(self, time_s: float) -> Array:
         changed_s, (start_nm, goal_nm) = self._heating.since(time_s)

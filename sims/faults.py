@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from .frequency_bench import FrequencyPhysics
 from .instruments.mdl002 import MDL002Twin
 from .lines import FaultyLine, Spoiler
@@ -56,7 +58,11 @@ class Faults:
             raise ValueError(f"only a motorised delay line can be stuck, and {fault.instrument} is not one")
         if isinstance(self._physics, RadarPhysics):
             banks, rings = self._physics.chip.connected.shape
-            if (fault.bank or 0) >= banks or max(fault.ring or 0, fault.channel or 0) >= rings:
+            other_bank, other_ring = fault.other or (0, 0)
+            if (
+                max(fault.bank or 0, other_bank) >= banks
+                or max(fault.ring or 0, other_ring, fault.channel or 0) >= rings
+            ):
                 raise ValueError(f"the chip has banks 0 to {banks - 1}, and rings and channels 0 to {rings - 1}")
         usual_s = _REBOOT_S if fault.kind in ("disconnect", "power_cycle") else math.inf
         begins_s = self._clock.now() + fault.at_s
@@ -126,11 +132,14 @@ class Faults:
         chip, dark = physics.chip, [fault.channel for fault in active("dark_laser")]
         physics.darken([n for n in range(chip.channels_nm.size) if n in dark or None in dark])
         chip.warmer_k = sum(fault.kelvin or 0 for fault in active("warm"))
-        before = chip.connected.copy()
-        chip.connected[:] = True
+        before = chip.connected.tolist(), chip.leads.tolist()
+        chip.connected[:], chip.leads[:] = True, np.arange(chip.leads.size).reshape(chip.leads.shape)
         for fault in active("open_heater"):
             chip.connected[fault.bank, fault.ring] = False
-        if (before != chip.connected).any():
+        for fault in active("swapped_heaters"):
+            one, other = (fault.bank, fault.ring), fault.other
+            chip.leads[one], chip.leads[other] = chip.leads[other], chip.leads[one]
+        if before != (chip.connected.tolist(), chip.leads.tolist()):
             chip.reheat(self._clock.now())
         for name, twin in self._twins.items():
             if isinstance(twin, MDL002Twin):

@@ -12,6 +12,7 @@ from ..physics import echoes, modulators, signals
 from ..physics.units import FWHM_PER_SIGMA, Array, from_db, sideband_nm
 from .awg_outputs import AwgOutputs, crossing
 from .chip import Chip, ChipDesign
+from .instruments.evs import EvsTwin
 from .ports import AWG_BANDWIDTH_HZ, Signal, Surroundings, Twin
 from .scene import Scene
 from .settings import RadarTwinSettings
@@ -68,6 +69,7 @@ class RadarPhysics(Twin):
             "moved_s": 0.0,
             "target": None,
             "angle_deg": 0.0,
+            "outline_m": None,
             "placed_s": 0.0,
             "knobs_ps": [0.0] * banks,
         }
@@ -97,9 +99,13 @@ class RadarPhysics(Twin):
                     hands |= {"monitor": bank, "moved_s": now}
             case "delay", {"bank": int(bank), "delay_ps": delay_ps} if 0 <= bank < len(self._gain_v):
                 hands["knobs_ps"][bank] = float(delay_ps)
-            case "target", {"target": target, "angle_deg": angle} if target in (*echoes.LETTERS, "reflector"):
-                if (target, angle) != (hands["target"], hands["angle_deg"]):
-                    hands |= {"target": target, "angle_deg": float(angle), "placed_s": now}
+            case "target", {"target": str(target), "angle_deg": angle} if "outline_m" in values or target in (
+                *echoes.LETTERS,
+                "reflector",
+            ):
+                placed = {"target": target, "angle_deg": float(angle), "outline_m": values.get("outline_m")}
+                if any(hands[key] != value for key, value in placed.items()):
+                    hands |= placed | {"placed_s": now}
             case _:
                 raise ValueError(f"the radar bench has no action {action} with {values}")
         self._modulated = None
@@ -122,6 +128,21 @@ class RadarPhysics(Twin):
     def true_weights(self, time_s: float, sideband_ghz: float = 0.0) -> Array:
         """The share of each channel that each bank passed at that time. For scoring only."""
         return self.chip.transmission(time_s, sideband_nm(self.chip.channels_nm, sideband_ghz))
+
+    def floor_weights(self, volts: Array, evs: EvsTwin) -> Array:
+        """What a perfect model would mean by these heater voltages, and what DAC steps and fast temperature make of it.
+
+        As (2, vectors, banks, channels). For scoring only.
+        """
+        rng, outputs, pairs = self._noise.stream("floor"), self._wiring.heater_outputs, []
+        for setting in volts:
+            asked = np.zeros(evs.outputs)
+            asked[outputs] = setting
+            fast_k = rng.normal(0, self._settings.fast_temperature_k) * self._noise.on
+            states = zip(evs.exact_and_stepped(asked), (0.0, fast_k), strict=True)
+            at_nm = [self.chip.settled_nm(given[outputs], kelvin) for given, kelvin in states]
+            pairs.append([self.chip.passed(nm, self.chip.channels_nm) for nm in at_nm])
+        return np.swapaxes(pairs, 0, 1)
 
     def spectrum_mw(self, time_s: float, wavelength_nm: Array, resolution_nm: float) -> Array:
         settings, hands, rng = self._settings, self._hands, self._noise.at("osa", time_s)
@@ -224,7 +245,7 @@ class RadarPhysics(Twin):
         elif hands["wiring"] == "antennas":
             sent = played(wiring.transmit_channel)[: samples // 2] * _ECHO_DRIVE_PER_V
             responses = self._scene.responses(
-                hands["target"], hands["angle_deg"], hands["placed_s"], frequency_hz[: samples // 2]
+                hands["target"], hands["outline_m"], hands["angle_deg"], hands["placed_s"], frequency_hz[: samples // 2]
             )
             for channel, response in zip(wiring.driven_by, responses, strict=False):
                 drives[channel, : samples // 2] = sent * response

@@ -19,13 +19,23 @@ class Scene:
         self._sizes = dict(zip(echoes.LETTERS, 1 + noise.spread("sizes", settings.size_spread, 4), strict=True))
         self._clutter_s = noise.spread("clutter", 4e-9, (pairs, _CLUTTER_POINTS))
 
-    def responses(self, target: str | None, angle_deg: float, placed_s: float, frequency_hz: Array) -> Array:
+    def responses(
+        self,
+        target: str | None,
+        own_outline_m: list[list[float]] | None,
+        angle_deg: float,
+        placed_s: float,
+        frequency_hz: Array,
+    ) -> Array:
         """Each antenna pair's frequency response. The reference reflector's has magnitude 1."""
         spread_m = self._settings.placement_spread_m
         x_m, y_m = self._noise.at("placement", placed_s).uniform(-spread_m, spread_m, 2)
         responses = []
         for pair, view_deg in enumerate(echoes.ANTENNA_ANGLES_DEG):
-            if target in echoes.LETTERS:
+            if own_outline_m is not None:
+                size = 1 + self._noise.spread(f"size of {target}", self._settings.size_spread, 1)
+                delays_s, amplitudes = echoes.sub_echoes(np.array(own_outline_m) * size, angle_deg + view_deg)
+            elif target in echoes.LETTERS:
                 outline_m = echoes.LETTERS[target] * self._sizes[target]
                 delays_s, amplitudes = echoes.sub_echoes(outline_m, angle_deg + view_deg)
             else:

@@ -115,6 +115,7 @@ class Latencies(Section):
 LINK_FAULTS = ("late", "lost", "truncated", "garbled", "disconnect", "power_cycle")
 _NEEDS = dict.fromkeys((*LINK_FAULTS, "stuck"), ("instrument",)) | {
     "open_heater": ("bank", "ring"),
+    "swapped_heaters": ("bank", "ring", "other"),
     "warm": ("kelvin",),
 }
 _TAKES = dict.fromkeys(LINK_FAULTS[:4], ("count",)) | {"dark_laser": ("channel",)}
@@ -125,7 +126,7 @@ class Fault(Section):
 
     kind: Literal[
         "late", "lost", "truncated", "garbled", "disconnect", "power_cycle",
-        "stuck", "open_heater", "warm", "dark_laser", "lost_lock",
+        "stuck", "open_heater", "swapped_heaters", "warm", "dark_laser", "lost_lock",
     ]  # fmt: skip
     at_s: NonNegativeFloat = 0.0
     for_s: NonNegativeFloat | None = None
@@ -133,12 +134,13 @@ class Fault(Section):
     count: PositiveInt | None = None  # of replies; with neither this nor `for_s`, one
     bank: NonNegativeInt | None = None
     ring: NonNegativeInt | None = None
+    other: tuple[NonNegativeInt, NonNegativeInt] | None = None  # a bank and a ring
     channel: NonNegativeInt | None = None
     kelvin: float | None = None
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        for key in ("instrument", "count", "bank", "ring", "channel", "kelvin"):
+        for key in ("instrument", "count", "bank", "ring", "other", "channel", "kelvin"):
             given, needed = getattr(self, key) is not None, key in _NEEDS.get(self.kind, ())
             if given != needed and key not in _TAKES.get(self.kind, ()):
                 raise ValueError(f"{key} {'is needed' if needed else 'has no meaning'} for {self.kind}")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,19 @@ def write_lab(folder, changes=()):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "lab.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     return folder / "lab.yaml"
+
+
+def chip_of(banks, rings, spacing_nm):
+    """The changes for a chip of another size, with one input."""
+    changes = {f"instruments.delay_{n}": None for n in range(3)}
+    changes |= {f"instruments.delay_{n}": {"driver": "manual_delay", "travel_ps": 560} for n in range(banks)}
+    changes["radar.banks"] = [
+        {"evs_outputs": list(range(n * rings, (n + 1) * rings)), "delay_line": f"delay_{n}", "fixed_delay_ps": 200 * n}
+        for n in range(banks)
+    ]
+    channels_nm = [round(1548 + spacing_nm * n, 2) for n in range(rings)]
+    changes |= {"radar.channels_nm": channels_nm, "radar.inputs": [{"wavelength_nm": 1548, "awg_channel": 1}]}
+    return changes | {"radar.layers.1": None, "instruments.evs.max_total_mw": 80 * banks * rings}
 
 
 def lightloop(*arguments, cwd):
@@ -86,6 +100,9 @@ def paper_stack(rng):
 
 JOBS = {
     "calibrate": jobs.calibrate_rings,
+    "curves": lambda lab: jobs.calibrate_rings(lab, method="curves"),
+    "drift": jobs.calibrate_drift,
+    "trim": lambda lab: jobs.verify_weights(lab, vectors=10, trim=True),
     "verify": lambda lab: jobs.verify_weights(lab, vectors=40),
     "acquire": lambda lab: jobs.acquire(lab, paper_stack(rng := np.random.default_rng(1)), rng.random((3, 2, 47))),
     "train": lambda lab: jobs.train(lab, iterations=3, test_rows=30),
@@ -109,14 +126,19 @@ def lab(make_lab):
 
 @pytest.fixture(scope="session")
 def calibrated_folder(tmp_path_factory):
-    path = write_lab(tmp_path_factory.mktemp("calibrated"))
-    jobs.calibrate_rings(Lab(path))
-    return path.parent
+    @cache
+    def by(method):
+        path = write_lab(tmp_path_factory.mktemp(method))
+        jobs.calibrate_rings(Lab(path), method=method)
+        return path.parent
+
+    return by
 
 
 @pytest.fixture
-def calibrated(calibrated_folder, tmp_path):
-    shutil.copytree(calibrated_folder, tmp_path, dirs_exist_ok=True)
+def calibrated(calibrated_folder, tmp_path, request):
+    """By the model, unless a test gives another method as an indirect parameter."""
+    shutil.copytree(calibrated_folder(getattr(request, "param", "model")), tmp_path, dirs_exist_ok=True)
     return Lab(tmp_path / "lab.yaml")
 
 

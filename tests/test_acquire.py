@@ -53,7 +53,7 @@ def test_a_torch_stack_runs_with_relu_between_its_layers(make_lab, rng, awg):
 def test_the_papers_network_takes_24_captures_an_input_and_sets_each_layer_up(calibrated, rng):
     run = jobs.acquire(calibrated, paper_stack(rng), rng.random((3, 2, 47)))
     assert run.summary["check_readings"] == len(list(run.steps("check"))) == 14
-    assert (run.summary["passes"], run.summary["captures"]) == (12, 3 * 24 + 28 + 14)
+    assert (run.summary["passes"], run.summary["captures"]) == (12, 3 * 24 + 34 + 14)
     assert [step.inputs["sign"] for step in run.steps("pass")] == [1, -1] * 36
     assert run.summary["layer_nrmse"][0] < 0.15
     assert [(request.action, *request.values.values()) for request in run.requests()] == [

@@ -30,7 +30,7 @@ def test_a_first_session(tmp_path):
 
     text("init")
     assert re.search(r"scope +PASS +DSOS804A .*\(simulated\)", text("check"))
-    assert "Measuring curves: " in text("calibrate", "rings")
+    assert "Testing the model: " in text("calibrate", "rings")
     (tmp_path / "weights.csv").write_text("park,0.5,1.0,park\n" * 3)
     assert "back at zero" in text("weights", "set", "weights.csv", "--layer", 0)
     assert [run["procedure"] for run in result_of("runs", "list", cwd=tmp_path)["runs"]] == [
@@ -47,7 +47,7 @@ def test_a_first_session(tmp_path):
     [
         (["weights", "verify"], "run `lightloop calibrate rings`"),
         (["weights", "set", "absent.csv"], "absent.csv"),
-        (["calibrate", "rings", "--method", "guess"], "must be curves"),
+        (["calibrate", "rings", "--method", "guess"], "must be model or curves"),
         (["runs", "show", "nope"], "there is no run nope"),
         (["check", "--lab", "absent.yaml"], "absent.yaml does not exist"),
     ],

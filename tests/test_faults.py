@@ -60,11 +60,17 @@ def test_the_frequency_bench_rides_out_faults_on_http(make_lab, instrument, kind
 @pytest.mark.parametrize(
     ("name", "fault", "cause"),
     [
-        ("calibrate", {"kind": "dark_laser", "at_s": 700}, "radar_osa shows no laser"),
-        ("calibrate", {"kind": "open_heater", "bank": 0, "ring": 0, "at_s": 1000}, "bank .(, ring .| has lost)"),
-        ("calibrate", {"kind": "warm", "kelvin": 1, "at_s": 800}, "the rings have moved"),
-        ("verify", {"kind": "dark_laser", "channel": 2, "at_s": 110}, r"no laser at 1552\.8 nm"),
-        ("verify", {"kind": "open_heater", "bank": 2, "ring": 1}, "has lost channel .: a heater is open"),
+        ("curves", {"kind": "dark_laser", "at_s": 700}, "radar_osa shows no laser"),
+        ("curves", {"kind": "open_heater", "bank": 0, "ring": 0, "at_s": 1000}, "bank .(, ring .| has lost)"),
+        ("curves", {"kind": "warm", "kelvin": 1, "at_s": 800}, "the rings have moved"),
+        ("calibrate", {"kind": "dark_laser", "at_s": 200}, "radar_osa shows no resonances"),
+        ("calibrate", {"kind": "open_heater", "bank": 0, "ring": 3, "at_s": 140}, "bank 0, ring ."),
+        ("calibrate", {"kind": "open_heater", "bank": 0, "ring": 1, "at_s": 300}, "bank 0, ring 1 is not at its"),
+        ("calibrate", {"kind": "open_heater", "bank": 2, "ring": 1, "at_s": 400}, "bank 2, ring 1 is not at its"),
+        ("drift", {"kind": "open_heater", "bank": 2, "ring": 3}, "bank 2, ring 3 is not at its channel"),
+        ("trim", {"kind": "open_heater", "bank": 1, "ring": 0, "at_s": 100}, "bank 1, ring 0 is not at its channel"),
+        ("verify", {"kind": "dark_laser", "channel": 2, "at_s": 110}, r"no laser .* of 1552\.8 nm"),
+        ("verify", {"kind": "open_heater", "bank": 2, "ring": 1}, "bank 2, ring 1 is not at its channel"),
         ("verify", {"kind": "disconnect", "instrument": "radar_osa", "at_s": 110, "for_s": 1e6}, "radar_osa at sim"),
         ("acquire", {"kind": "stuck", "instrument": "delay_2"}, "delay_2 at sim: it stopped at 0 ps"),
         ("acquire", {"kind": "open_heater", "bank": 1, "ring": 1, "at_s": 145}, "check .* heater"),
@@ -83,7 +89,8 @@ def test_a_lasting_fault_stops_the_run_with_its_cause_and_it_resumes_after_the_r
     assert len(list((calibrated.data_dir / "calibrations").iterdir())) == 1
     resumed = jobs.resume(Lab(write_lab(folder)), accept_drift=fault["kind"] == "lost_lock")
     assert (resumed.id, resumed.facts["status"], "error" in resumed.facts) == (stopped.id, "finished", False)
-    assert resumed.summary.get("true_accuracy_bits", 5) > 4.7
+    assert resumed.summary.get("true_accuracy_bits", 10) > 9
+    assert resumed.summary.get("accuracy_bits", 10) > 9
     assert resumed.summary.get("nrmse", 0) < 0.25
 
 

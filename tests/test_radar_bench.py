@@ -14,7 +14,7 @@ SQUARE = {1: drivers.Waveform(np.sign(np.sin(np.arange(2560) * 2 * np.pi / 256))
 def lit(calibrated):
     """Every ring at weight 1, and a square wave on input 0."""
     with calibrated.radar() as bench:
-        _, curves = Calibrations(calibrated.data_dir).latest(bench.fingerprint())
+        curves = Calibrations(calibrated.data_dir).latest(bench.fingerprint()).map
         bench.wire("playback")
         bench.modulate(0)
         bench.heat(curves.to_volts(np.ones((3, 4))))
@@ -91,7 +91,7 @@ def test_a_heater_moves_its_ring_red_and_its_neighbour_by_5_percent(make_lab):
 def test_twins_keep_their_state_between_commands(calibrated):
     held = jobs.set_weights(calibrated, np.full((3, 4), 0.5), hold=True).summary
     with calibrated.radar() as bench:
-        assert bench.clock.now() > 900
+        assert bench.clock.now() > 400
         assert bench.evs.volts() == pytest.approx(np.ravel(held["volts"]), abs=3e-4)
         bench.delay([10, 20, 30])
     with calibrated.radar() as bench:

@@ -44,10 +44,24 @@ def figures(run):
 
 
 @pytest.mark.parametrize(
-    ("name", "steps"), [("calibrate", 70), ("calibrate", 400), ("verify", 60), ("acquire", 30), ("train", 200)]
+    ("name", "steps"),
+    [
+        ("curves", 70),
+        ("curves", 400),
+        ("calibrate", 12),
+        ("calibrate", 100),
+        ("calibrate", 180),
+        ("drift", 3),
+        ("trim", 40),
+        ("verify", 60),
+        ("acquire", 30),
+        ("train", 200),
+    ],
 )
 def test_without_noise_a_resumed_run_ends_as_an_unbroken_one(calibrated, name, steps):
     path = write_lab(calibrated.path.parent, {"simulation.noise": False})
+    if name == "drift":  # or the first run would leave the second nothing to find
+        jobs.calibrate_drift(Lab(path))
     unbroken = JOBS[name](Lab(path))
     stopped = interrupt(path, JOBS[name], steps)
     assert (stopped.facts["status"], stopped.step_count()) == ("interrupted", steps)
@@ -64,7 +78,7 @@ def test_with_noise_it_is_as_good_and_needs_no_options_repeated(tmp_path):
     addresses = {"radar_awg": "TCPIP::a::INSTR", "scope": "TCPIP::b::INSTR", "radar_osa": "TCPIP::c::INSTR"}
     addresses |= {"evs": "COM1", "delay_1": "COM2", "delay_2": "COM3"}  # none is opened
     path = write_lab(tmp_path, {f"instruments.{name}.address": address for name, address in addresses.items()})
-    interrupt(path, jobs.calibrate_rings, 300, sim=True, sim_seed=4)
+    interrupt(path, jobs.calibrate_rings, 100, sim=True, sim_seed=4)
     assert not (tmp_path / "lightloop-data" / "calibrations").exists()
     assert jobs.resume(Lab(path)).summary["simulated"]
     interrupt(path, lambda lab: jobs.verify_weights(lab, seed=3), 300, sim=True, sim_seed=4)
@@ -72,8 +86,8 @@ def test_with_noise_it_is_as_good_and_needs_no_options_repeated(tmp_path):
     calibration.with_name("rings-2999.json").write_text("a newer one, which must not be used for the rest")
     stopped = Lab(path).runs.ids()[-1]
     summary = jobs.resume(Lab(path), stopped).summary
-    assert summary["true_accuracy_bits"] == pytest.approx(summary["accuracy_bits"], abs=0.05)
-    assert summary["true_accuracy_bits"] > 4.8
+    assert summary["true_accuracy_bits"] == pytest.approx(summary["accuracy_bits"], abs=0.3)
+    assert summary["true_accuracy_bits"] > 9
     assert result_of("resume", stopped, cwd=tmp_path) == summary  # finished, so only shown
 
 
@@ -103,7 +117,8 @@ def test_a_changed_bench_is_refused_by_name_and_the_run_is_kept(lab, changes, me
 @pytest.mark.parametrize(
     ("name", "steps", "message"),
     [
-        ("calibrate", 300, r"moved by \+\d\d pm"),
+        ("curves", 300, r"moved by \+\d\d pm"),
+        ("calibrate", 100, r"moved by \+\d\d pm"),
         ("verify", 20, "passes 0.* where it passed"),
         ("verify", 42, "bank 0 passes"),
         ("acquire", 30, "gain of bank"),
@@ -114,14 +129,14 @@ def test_drift_during_the_pause_is_refused_unless_accepted(calibrated, name, ste
     warm = Lab(write_lab(calibrated.path.parent, {"simulation.faults": [{"kind": "warm", "kelvin": 0.4}]}))
     with pytest.raises(Drifted, match=message):
         jobs.resume(warm)
-    if name == "calibrate":
+    if name in ("calibrate", "curves"):
         assert warm.runs.open().step_count() == steps
         assert jobs.resume(
             warm,
             accept_drift=True,
         ).summary["drift_accepted"]
     else:  # its readings since the last check were in doubt, and are taken again
-        assert warm.runs.open().step_count() == {20: 1, 42: 42, 30: 14}[steps]
+        assert warm.runs.open().step_count() == {20: 1, 42: 42, 30: 17}[steps]
         with pytest.raises(Drifted):
             jobs.resume(warm)
         assert jobs.resume(calibrated).facts["status"] == "finished"
@@ -133,7 +148,7 @@ def test_accepted_drift_excuses_nothing_that_comes_after_it(calibrated):
 
     interrupt(calibrated.path, JOBS["verify"], 60)
     with pytest.raises(BenchChanged, match="bank 1 passes"):
-        jobs.resume(lab_with({"kind": "open_heater", "bank": 1, "ring": 1, "at_s": 105}), accept_drift=True)
+        jobs.resume(lab_with({"kind": "warm", "kelvin": 0.4, "at_s": 105}), accept_drift=True)
     assert jobs.resume(lab_with()).facts["status"] == "finished"
 
 
@@ -145,7 +160,7 @@ def test_a_new_tolerance_does_not_judge_stored_checks_again(lab):
 
 
 def test_a_night_of_ordinary_drift_is_no_reason_to_refuse(calibrated):
-    for name, steps in (("calibrate", 300), ("verify", 20), ("acquire", 30), ("train", 200)):
+    for name, steps in (("calibrate", 100), ("verify", 20), ("acquire", 30), ("train", 200)):
         interrupt(calibrated.path, JOBS[name], steps)
         with closing(calibrated.connect("frequency" if name == "train" else "radar")) as station:
             station.clock.sleep(12 * 3600)

@@ -1,8 +1,8 @@
-"""Ring calibration and weights, scored on the twin's hidden truth."""
+"""Ring calibration by curves, and what holds for either method, scored on the twin's hidden truth."""
 
 import numpy as np
 import pytest
-from conftest import write_lab
+from conftest import chip_of, write_lab
 
 from lightloop.app import jobs
 from lightloop.calibration import CalibrationError, Calibrations, score_weights
@@ -14,7 +14,7 @@ NO_CROSSTALK = {"simulation.radar": {"neighbour_crosstalk": 0, "least_crosstalk"
 
 
 def curves_of(lab, bench):
-    return Calibrations(lab.data_dir).latest(bench.fingerprint())[1]
+    return Calibrations(lab.data_dir).latest(bench.fingerprint()).map
 
 
 def passed(bench, volts, sideband_ghz=0):
@@ -25,7 +25,7 @@ def passed(bench, volts, sideband_ghz=0):
 @pytest.mark.parametrize("seed", range(200, 206))
 def test_curves_reach_about_5_bits_and_report_them_truly(make_lab, seed):
     lab = make_lab(sim_seed=seed)
-    jobs.calibrate_rings(lab)
+    jobs.calibrate_rings(lab, method="curves")
     result = jobs.verify_weights(lab, vectors=40).summary
     assert 4.5 < result["true_accuracy_bits"] < 5.5
     assert result["accuracy_bits"] == pytest.approx(result["true_accuracy_bits"], abs=0.15)
@@ -35,7 +35,7 @@ def test_curves_reach_about_5_bits_and_report_them_truly(make_lab, seed):
 @pytest.mark.parametrize("osa", ["aq6370", "waveanalyzer"])
 def test_crosstalk_is_what_limits_curves(make_lab, osa):
     lab = make_lab(NO_CROSSTALK | {"instruments.radar_osa.driver": osa})
-    jobs.calibrate_rings(lab)
+    jobs.calibrate_rings(lab, method="curves")
     assert jobs.verify_weights(lab, vectors=20).summary["true_accuracy_bits"] > 7.5
 
 
@@ -48,7 +48,7 @@ def test_rings_that_start_on_top_of_each_other_are_told_apart(make_lab, monkeypa
 
     monkeypatch.setattr(Chip, "__init__", crowded)
     lab = make_lab()
-    jobs.calibrate_rings(lab)
+    jobs.calibrate_rings(lab, method="curves")
     assert jobs.verify_weights(lab, vectors=20).summary["true_accuracy_bits"] > 4.5
 
 
@@ -58,14 +58,14 @@ def test_a_dead_heater_is_named_and_nothing_is_stored(lab, monkeypatch):
         Chip, "heat", lambda chip, time, volts: heat(chip, time, volts * (np.arange(12) != 6).reshape(3, 4))
     )
     with pytest.raises(CalibrationError, match="bank 1, ring 2: no resonance follows EVS output 6"):
-        jobs.calibrate_rings(lab)
+        jobs.calibrate_rings(lab, method="curves")
     assert lab.runs.open().facts["status"] == "failed"
     assert not (lab.data_dir / "calibrations").exists()
 
 
 def test_too_low_a_voltage_limit_is_named(make_lab):
     with pytest.raises(CalibrationError, match=r"needs \d\.\d\d V .* over max_volts, 5"):
-        jobs.calibrate_rings(make_lab({"instruments.evs.max_volts": 5}))
+        jobs.calibrate_rings(make_lab({"instruments.evs.max_volts": 5}), method="curves")
 
 
 def test_shuffled_wiring_and_another_chip_size_work(make_lab):
@@ -74,25 +74,18 @@ def test_shuffled_wiring_and_another_chip_size_work(make_lab):
         {"evs_outputs": [0, 5, 4], "delay_line": "delay_1", "fixed_delay_ps": 200},
     ]
     lab = make_lab({"radar.banks": banks, "instruments.delay_2": None, "radar.channels_nm": [1550.8, 1552.8, 1554.8]})
-    jobs.calibrate_rings(lab)
+    jobs.calibrate_rings(lab, method="curves")
     assert jobs.verify_weights(lab, vectors=20).summary["true_accuracy_bits"] > 4.5
 
 
 @pytest.mark.parametrize(("banks", "rings", "spacing_nm"), [(3, 4, 0.8), (6, 4, 2), (8, 8, 1.25)])
 def test_crowded_and_large_chips_are_calibrated(make_lab, banks, rings, spacing_nm):
-    changes = {f"instruments.delay_{n}": {"driver": "manual_delay", "travel_ps": 560} for n in range(banks)}
-    changes["radar.banks"] = [
-        {"evs_outputs": list(range(n * rings, (n + 1) * rings)), "delay_line": f"delay_{n}", "fixed_delay_ps": 200 * n}
-        for n in range(banks)
-    ]
-    channels_nm = [round(1548 + spacing_nm * n, 2) for n in range(rings)]
-    changes |= {"radar.channels_nm": channels_nm, "radar.inputs": [{"wavelength_nm": 1548, "awg_channel": 1}]}
-    changes |= {"radar.layers.1": None, "instruments.evs.max_total_mw": 70 * banks * rings}
-    lab = make_lab(changes)
-    jobs.calibrate_rings(lab)
+    lab = make_lab(chip_of(banks, rings, spacing_nm))
+    jobs.calibrate_rings(lab, method="curves")
     assert jobs.verify_weights(lab, vectors=10).summary["true_accuracy_bits"] > 4
 
 
+@pytest.mark.parametrize("calibrated", ["model", "curves"], indirect=True)
 def test_the_map_is_inverted_at_the_sideband(calibrated):
     weights = np.full((3, 4), 0.5)
     with calibrated.radar() as bench:
@@ -102,6 +95,7 @@ def test_the_map_is_inverted_at_the_sideband(calibrated):
         assert np.all(passed(bench, curves.to_volts(weights), 10) < wanted - 0.08)
 
 
+@pytest.mark.parametrize("calibrated", ["model", "curves"], indirect=True)
 def test_parked_rings_are_off_every_channel_and_leave_the_others_right(calibrated):
     weights, parked = np.full((3, 4), 0.5), np.tile([True, False, False, True], (3, 1))
     with calibrated.radar() as bench:
@@ -113,6 +107,7 @@ def test_parked_rings_are_off_every_channel_and_leave_the_others_right(calibrate
         assert passed(bench, curves.to_volts(weights, np.ones((3, 4), bool))).max() < 0.07
 
 
+@pytest.mark.parametrize("calibrated", ["model", "curves"], indirect=True)
 def test_weight_zero_leaves_the_same_light_on_every_channel(calibrated):
     zero = np.array(jobs.set_weights(calibrated, np.zeros((3, 4))).summary["true_transmission"])
     assert np.ptp(zero, axis=1).max() < 0.02 < zero.min()

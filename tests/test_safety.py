@@ -63,7 +63,7 @@ def test_weights_stay_only_when_held_and_until_made_safe(calibrated):
     upkeep.check(calibrated)
     with closing(calibrated.connect("radar")) as station:
         station.clock.sleep(3600)
-    assert outputs(calibrated)[1] > 5
+    assert outputs(calibrated)[1] > 3
     upkeep.make_safe(calibrated)
     assert outputs(calibrated) == ([], 0)
 

@@ -23,7 +23,7 @@ def test_version_1_opens_whole(tmp_path):
     assert "data:image/png" in write_report([run], tmp_path / "report.html").read_text(encoding="utf-8")
 
     (stored,) = (lab.data_dir / "calibrations").iterdir()
-    _, curves = Calibrations(lab.data_dir).latest(json.loads(stored.read_text())["bench"])
+    curves = Calibrations(lab.data_dir).latest(json.loads(stored.read_text())["bench"]).map
     assert curves.to_volts(run.dataset()["commanded"].values[0]) == pytest.approx(next(run.steps()).inputs["volts"])
     assert ConvStack.load(tmp_path / "model.json").digital(np.ones((1, 1, 3)))[0].tolist() == [[[-0.5, 1.5]]]
 

@@ -27,11 +27,10 @@ class EvsTwin(StreamTwin, Session):
         apply: Callable[[Array], None],
     ) -> None:
         noise = surroundings.noise
-        self._clock, self._apply, self._outputs = surroundings.clock, apply, outputs
+        self._clock, self._apply, self.outputs = surroundings.clock, apply, outputs
         self._offset_v = gain * noise.spread("dac offset", settings.dac_offset_spread_v, outputs)
-        self._volts_per_code = (
-            gain * _REFERENCE_V / 65536 * (1 + noise.spread("dac gain", settings.dac_gain_spread, outputs))
-        )
+        self._nominal_v = gain * _REFERENCE_V / 65536
+        self._volts_per_code = self._nominal_v * (1 + noise.spread("dac gain", settings.dac_gain_spread, outputs))
         self._inl_codes = noise.spread("dac inl", settings.dac_inl_lsb, (2, outputs))
         self._buses = [Dac8564Bus() for _ in range(0, outputs, 16)]
         self._codes = np.zeros(outputs, int)
@@ -58,6 +57,11 @@ class EvsTwin(StreamTwin, Session):
             if self._board.codes is not codes:
                 self._follow_dacs()
 
+    def exact_and_stepped(self, asked_volts: Array) -> tuple[Array, Array]:
+        """The outputs for these nominal voltages if codes could be fractions, and as they are."""
+        codes = asked_volts / self._nominal_v
+        return self._volts(codes), self._volts(np.rint(codes))
+
     def power_cycle(self) -> None:
         with self._lock:
             self._board = self._new_board()
@@ -77,9 +81,12 @@ class EvsTwin(StreamTwin, Session):
             bus.clock(int.from_bytes(data), 8 * len(data))
 
     def _follow_dacs(self) -> None:
-        codes = np.concatenate([bus.outputs.ravel() for bus in self._buses])[: self._outputs]
+        codes = np.concatenate([bus.outputs.ravel() for bus in self._buses])[: self.outputs]
         if (codes != self._codes).any():
             self._codes = codes
-            bow, wave = self._inl_codes
-            linear = codes + bow * np.sin(np.pi * codes / 65536) + wave * np.sin(16 * np.pi * codes / 65536)
-            self._apply(np.where(codes > 0, np.maximum(linear * self._volts_per_code + self._offset_v, 0), 0))
+            self._apply(self._volts(codes))
+
+    def _volts(self, codes: Array) -> Array:
+        bow, wave = self._inl_codes
+        linear = codes + bow * np.sin(np.pi * codes / 65536) + wave * np.sin(16 * np.pi * codes / 65536)
+        return np.where(codes > 0, np.maximum(linear * self._volts_per_code + self._offset_v, 0), 0)

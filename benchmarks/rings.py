@@ -1,0 +1,109 @@
+"""The ring figures of docs/results.md: both methods on the same chips, scored on the twins' true weights."""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from lightloop.app import jobs
+from lightloop.calibration import score_weights
+from lightloop.lab import Lab
+from lightloop.lab.config import STARTER
+
+VECTORS = 200
+
+
+def write_lab(folder, large):
+    config = yaml.safe_load(STARTER.read_text(encoding="utf-8"))
+    if large:
+        lines = {f"delay_{n}": {"driver": "manual_delay", "travel_ps": 560} for n in range(8)}
+        config["instruments"] |= lines | {"evs": config["instruments"]["evs"] | {"max_total_mw": 4500}}
+        banks = [
+            {"evs_outputs": list(range(8 * n, 8 * n + 8)), "delay_line": f"delay_{n}", "fixed_delay_ps": 200 * n}
+            for n in range(8)
+        ]
+        radar = config["radar"]
+        radar |= {"banks": banks, "channels_nm": [1548 + 1.25 * n for n in range(8)], "layers": radar["layers"][:1]}
+        radar["inputs"] = [{"wavelength_nm": 1550.5, "awg_channel": 1}, {"wavelength_nm": 1553, "awg_channel": 2}]
+        config["simulation"] = {"radar": {"q": [6400, 12_800], "least_crosstalk": 0.001}}
+    folder.mkdir()
+    (folder / "lab.yaml").write_text(yaml.safe_dump(config))
+    return folder / "lab.yaml"
+
+
+def open_loop(lab, seed):
+    """Random vectors one after another, with no reading. Gives the bits, and the milliseconds for one inversion."""
+    with lab.radar() as bench:
+        rings, began_s = jobs.ring_calibration(lab, bench).map, bench.clock.now()
+        weights, took_s, true = np.random.default_rng([seed, 5]).random((VECTORS, *rings.shape)), [], []
+        for vector in weights:
+            began = time.perf_counter()
+            volts = rings.to_volts(vector)
+            took_s.append(time.perf_counter() - began)
+            bench.heat(volts)
+            true.append(bench.twin.true_weights([bench.clock.now()])[0])
+        assert bench.clock.now() - began_s < 60
+    return score_weights(rings.commanded(weights), np.array(true), rings.zero, rings.span).bits, 1e3 * np.median(took_s)
+
+
+def wait(lab, hours):
+    with lab.radar() as bench:
+        bench.clock.sleep(3600 * hours)
+
+
+def one(large, seed):
+    """Each figure by its label, with `max` if less is better."""
+    found = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for method in ("curves", "model"):
+            lab, began = Lab(write_lab(Path(folder) / method, large), sim_seed=seed), time.perf_counter()
+            made = jobs.calibrate_rings(lab, method=method, seed=seed).summary
+            found[f"`{method}`: settings"] = made["settings"], max
+            found[f"`{method}`: bench time, s"] = made["bench_seconds"], max
+            found[f"`{method}`: computer time with the twins', s"] = time.perf_counter() - began, max
+            bits, took_ms = open_loop(lab, seed)
+            found[f"`{method}`: weights to voltages, ms"] = took_ms, max
+            found[f"`{method}`: open loop, bits"] = bits, min
+        found["The calibration's own estimate of that, bits"] = made["accuracy_bits"], min
+        for label in ("Trimmed", "8 hours later, trimmed"):
+            if label != "Trimmed":
+                wait(lab, 8)
+                found["8 hours later, open loop, bits"] = open_loop(lab, seed)[0], min
+            trimmed = jobs.verify_weights(lab, vectors=VECTORS, trim=True, seed=seed).summary
+            found[f"{label}, bits"] = trimmed["true_accuracy_bits"], min
+            found[f"{label}: most settings of one trim"] = trimmed["trim_settings"], max
+        found["The floor, bits"] = trimmed["true_floor_bits"], min
+        found["The floor less the later trim, bits"] = trimmed["true_floor_bits"] - trimmed["true_accuracy_bits"], max
+        for through in ("osa",) if large else ("osa", "scope"):  # the large chip's taps have no layout here
+            settings = jobs.calibrate_drift(lab, through=through).summary["settings"]
+            found[f"Drift correction through the {through}: settings"] = settings, max
+            found[f"Open loop after that {through} correction, bits"] = open_loop(lab, seed)[0], min
+            wait(lab, 8)
+    return found
+
+
+def number(value):
+    return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.2f}"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--large", action="store_true", help="8 banks of 8 rings")
+    parser.add_argument("--seeds", type=int, nargs=2, default=(1000, 1009), metavar=("FIRST", "LAST"))
+    parser.add_argument("--jobs", type=int, default=2)
+    given = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"
+    with ProcessPoolExecutor(given.jobs) as pool:
+        results = list(pool.map(partial(one, given.large), range(given.seeds[0], given.seeds[1] + 1)))
+    print("| Figure (simulated) | Median | Worst |\n|---|---|---|")
+    for label, (_, worst) in results[0].items():
+        values = [result[label][0] for result in results]
+        print(f"| {label} | {number(statistics.median(values))} | {number(worst(values))} |")
+    print("\nEach chip's floor:", ", ".join(f"{result['The floor, bits'][0]:.2f}" for result in results))
