@@ -58,4 +58,8 @@ def _notes(spectrum: SavedSpectrum, fit: SpectrumFit) -> list[str]:
     axis_nm = spectrum.wavelength_nm
     steps_nm = np.interp([item.wavelength_nm for item in fit.resonances], axis_nm, np.gradient(axis_nm))
     coarse = np.sum(np.array([item.width_nm for item in fit.resonances]) < 2 * steps_nm)
-    return [f"{coarse} of the resonances are under two samples wide, so their Q is uncertain"] if coarse else []
+    notes = [
+        (spectrum.left_out, "points left out, for lack of a wavelength or a level"),
+        (coarse, "resonances under two samples wide, whose Q is uncertain"),
+    ]
+    return [f"{text}: {count}" for count, text in notes if count]

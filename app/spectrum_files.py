@@ -26,6 +26,7 @@ class SavedSpectrum:
     column: str
     other_columns: tuple[str, ...]
     axis_unit: str
+    left_out: int  # points with a wavelength or a level, but not both
     scale: str  # "db" or "linear", as the file has it
 
 
@@ -39,7 +40,8 @@ def read_spectrum(path: Path, column: str | int | None = None, scale: str | None
     names = {n: table.names[n] or str(n + 1) for n in filled if n not in axes and not _counts(table.values[:, n])}
     chosen = _choose(path, names, column)
     axis = max((n for n in axes if n < chosen), default=axes[0])  # each of Yokogawa's traces has its own
-    rows = np.flatnonzero(np.isfinite(table.values[:, [axis, chosen]]).all(axis=1))
+    known = np.isfinite(table.values[:, [axis, chosen]]).sum(axis=1)
+    rows, left_out = np.flatnonzero(known == 2), int(np.sum(known == 1))
     if rows.size < MIN_POINTS:
         raise InputError(f"{path}: a spectrum needs {MIN_POINTS} points, and column {names[chosen]} has {rows.size}")
     position, level = table.values[rows, axis], table.values[rows, chosen]
@@ -63,7 +65,7 @@ def read_spectrum(path: Path, column: str | int | None = None, scale: str | None
         level = from_db(level)
     _require(path, lines, np.abs(level) < 1e100, "this level is too large")
     others = tuple(name for n, name in names.items() if n != chosen)
-    return SavedSpectrum(*_ascending(path, lines, wavelength_nm, level), names[chosen], others, unit, scale)
+    return SavedSpectrum(*_ascending(path, lines, wavelength_nm, level), names[chosen], others, unit, left_out, scale)
 
 
 def port_named(column: str) -> str | None:

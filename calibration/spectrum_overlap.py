@@ -28,7 +28,8 @@ def is_sound(x: Array, y: Array, lines: Lines) -> Array:
     else:
         possible = (height < 1.5 * background) & np.any(y > 0.6 * lines.background(x))
     sized = (width > 0.2 * np.ptp(x) / x.size) & (width * MIN_Q < centre) & (width < np.ptp(x) / 2)
-    return np.asarray(possible & sized & (height > 0) & (centre > x[0]) & (centre < x[-1]))
+    shows = lines.sign * (lines.power(centre) - background) > 0.4 * height  # and is not cancelled by another
+    return np.asarray(possible & shows & sized & (height > 0) & (centre > x[0]) & (centre < x[-1]))
 
 
 def with_hidden_lines(x: Array, y: Array, lines: Lines, faint: Array) -> Lines:

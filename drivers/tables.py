@@ -16,6 +16,7 @@ _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _MISSING = re.compile(r"|[-+]?(nan|inf)|n/?a|#\S+", re.IGNORECASE)  # also a spreadsheet's #DIV/0!
 _NUMBER_LIKE = re.compile(r"(?!\d+[-./]\d\d?[-./]\d|.*nm$)[-+−]?[.,]?\d")  # but not a date or a wavelength
+_GARBLED = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-|[-+−]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")  # as accountants write
 IN_ORDER = "columns are taken from left to right; put these in order"
 
 _Row = tuple[int, list[str]]  # with its line number
@@ -86,7 +87,10 @@ def read_columns(path: Path, marker: str) -> Columns:
     if rows and len(rows[-1][1]) > max(len(rows), 50):
         wide = [row for row in rows if len(row[1]) > 50]
         rows, start = [(wide[0][0], list(cells)) for cells in zip_longest(*(row[1] for row in wide), fillvalue="")], 0
-    last = next((cells for _, cells in reversed(rows[start:]) if any(map(_NUMBER.fullmatch, cells))), [])
+    line, last = next((row for row in reversed(rows[start:]) if any(map(_NUMBER.fullmatch, row[1]))), (0, []))
+    for cell in last:
+        if _GARBLED.fullmatch(cell) and not _NUMBER.fullmatch(cell):
+            raise InputError(f"{path}, line {line}: write {cell[:30]!r} as a plain number, with any sign in front")
     numeric = [n for n, cell in enumerate(last) if _is_value(cell)]
     if not numeric:
         raise InputError(f"{path} holds no numbers; it must be a table saved as UTF-8 text, such as CSV")
@@ -94,6 +98,9 @@ def read_columns(path: Path, marker: str) -> Columns:
     first = next((n for n in range(start, len(rows)) if len(rows[n][1]) >= len(last) and is_data(rows[n][1])), None)
     if first is None:
         raise InputError(f"{path} has no row with two numbers; separate them with commas, semicolons, tabs or spaces")
+    above = rows[first - 1][1] if first > start else []
+    if len(above) == len(last) and all(re.search(r"\d\W\d", above[n]) for n in numeric) and any(map(_is_value, above)):
+        first -= 1  # damaged data, and not a header
     body = rows[first:]
     width = max(len(cells) for _, cells in body[:100])
     if width * len(body) > MAX_CELLS:

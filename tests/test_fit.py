@@ -225,6 +225,8 @@ BAD_FILES = {
     "no row with two numbers": rows(NM),
     "needs 12 points": rows(NM[:5], DB[:5]),
     "line 402: '-3O' is not a number": rows(NM, DB) + "1566,-3O\n" + rows(NM + 30, DB),
+    "line 2: 'about 1544.9' is not": "nm,a,b\nabout 1544.9,-3.5,-4.5\n" + rows(NM, DB, DB),
+    "write '1,550.25' as a plain number": rows(NM, DB, between=";") + "1,550.25;-3\n",
     "line 402: the axis turns back": rows(NM, DB) + rows(NM, DB),
     "header says nm, but": "wavelength_nm,dB\n" + rows(NM * 1e-9, DB),
     "no optical wavelength": rows(DB, NM),
@@ -245,6 +247,13 @@ def test_options_override_the_file(tmp_path):
     assert [item["q"] for item in result["resonances"]] == pytest.approx([4000] * 2, rel=0.02)
     with pytest.raises(InputError, match=r"there are through \(2\)"):
         fit_file(path, "drop")
+
+
+def test_missing_points_and_coarse_sampling_are_noted(tmp_path):
+    notes = fit_file(saved(tmp_path, rows(NM[::3], rings(NM[::3], "drop", 1550.0, 7000, 10)[0]) + "1566,nan\n"))[
+        "notes"
+    ]
+    assert [(note.split()[0], note[-1]) for note in notes] == [("points", "1"), ("resonances", "2")]
 
 
 def test_the_plot_never_replaces_the_data(tmp_path):
