@@ -73,7 +73,9 @@ def _unlike_ripple(mode: Mode) -> bool:
     x = lines.middle_nm + lines.half_span_nm * np.linspace(-1, 1, 200)
     power, background = lines.power(x), float(lines.background(np.array(mode.centre_nm)))
     if lines.sign > 0:
-        return bool(-0.1 < background / mode.height < 0.4 and power.min() < 0.25 * (mode.height + background))
+        lowest = -0.1 if lines.centre_nm.size == 1 else -np.inf  # a Gaussian hump needs a floor below zero
+        top = lines.power(np.array([mode.centre_nm]))[0]
+        return bool(lowest < background / mode.height < 0.4 and power.min() < 0.3 * top)
     gaps_nm = np.sort(np.abs(lines.centre_nm - mode.centre_nm))[1:]
     depth = 1 - lines.power(np.array([mode.centre_nm]))[0] / min(background, power.max()) if background > 0 else 0
     return bool((depth > 0.55 or np.all(gaps_nm > 3 * mode.width_nm)) and np.any(power > 0.85 * lines.background(x)))
@@ -151,7 +153,13 @@ class _Spectrum:
         high = near[-1, 0] + near[-1, 1] / 2 if near[-1, 0] > high else high
         faint = self.faint[slice(*np.searchsorted(self.faint[:, 0], [low, high]))]
         x, y = self._window(low, high, near[:, 1].min())
-        if x.size < 3 * len(near) + 4:
+        for end in (0, -1):  # a line that the spectrum's end cuts has no peak, but would spoil the fit
+            rise = y[end] - y.min() if self.sign > 0 else y.max() - y[end]
+            reached = low < self.wavelength_nm[end] < high
+            if reached and rise > 0.4 * near[end, 2] and abs(near[end, 0] - x[end]) > near[end, 1]:
+                line = [x[end], near[end, 1], rise]
+                near = np.vstack([near, line] if end else [line, near])
+        if x.size < 3 * len(near) + 4 or np.unique(y).size < 5:  # or it is a step or two of a converter
             return []
         lines = with_hidden_lines(x, y, fit_lines(x, y, self.sign, near), faint)
         left, modes = y - lines.power(x), []

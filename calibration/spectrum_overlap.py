@@ -27,7 +27,8 @@ def is_sound(x: Array, y: Array, lines: Lines) -> Array:
         possible = background > -0.2 * height
     else:
         possible = (height < 1.5 * background) & np.any(y > 0.6 * lines.background(x))
-    sized = (width > 0.2 * np.ptp(x) / x.size) & (width * MIN_Q < centre) & (width < np.ptp(x) / 2)
+    least = 0.2 if lines.sign > 0 else 0.7  # in samples; a peak's tails show it even between them
+    sized = (width > least * np.ptp(x) / x.size) & (width * MIN_Q < centre) & (width < np.ptp(x) / 2)
     shows = lines.sign * (lines.power(centre) - background) > 0.4 * height  # and is not cancelled by another
     return np.asarray(possible & shows & sized & (height > 0) & (centre > x[0]) & (centre < x[-1]))
 

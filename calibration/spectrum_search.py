@@ -97,6 +97,8 @@ def _salience(power: Array, top: int, width: float, height: float, sign: int) ->
     height = min(height, max(sign * (power[top] - usual), 0))
     ends = np.maximum([power[top], power[top] - sign * height], 0) ** (0.3 if sign > 0 else 0.7)
     bumps = np.abs(root[lag:-lag] - (root[: -2 * lag] + root[2 * lag :]) / 2)
+    if sign < 0:  # ripple where the envelope is low would be larger here
+        bumps *= np.clip(max(usual, 0) ** 0.7 / (root[lag:-lag] + 1e-12), 1, 3)
     sides = [side for side in (slice(max(at - 3 * lag, 0)), slice(at + lag, None)) if bumps[side].size >= 8 * lag]
     if not sides:
         return 0.0
