@@ -50,6 +50,8 @@ def find_modes(wavelength_nm: Array, power: Array, sign: int) -> list[Mode]:
         if not salient.any() and count > 20 and explained < tried / 2:
             continue
         found = [mode for mode in spectrum.fit_group(first, last) if mode.misfit < _FAIR]
+        if len(found) > 2 * len(own):  # a trough full of ripple breaks up like this too
+            found = [mode for mode in found if sign > 0 or _unlike_ripple(mode)]
         for mode in found:
             if np.any(salient & (np.abs(own[:, 0] - mode.centre_nm) < own[:, 1] + mode.width_nm / 2)):
                 modes.append(mode)
@@ -151,11 +153,14 @@ class _Spectrum:
         own_high = (self.clear[last, 0] + centres[-1]) / 2 if last < len(self.clear) else np.inf
         low = near[0, 0] - near[0, 1] / 2 if near[0, 0] < low else low
         high = near[-1, 0] + near[-1, 1] / 2 if near[-1, 0] > high else high
+        first_nm, last_nm = self.wavelength_nm[[0, -1]]
+        low = min(low, first_nm) if low - 3 * near[0, 1] < first_nm else low
+        high = max(high, last_nm) if high + 3 * near[-1, 1] > last_nm else high
         faint = self.faint[slice(*np.searchsorted(self.faint[:, 0], [low, high]))]
         x, y = self._window(low, high, near[:, 1].min())
         for end in (0, -1):  # a line that the spectrum's end cuts has no peak, but would spoil the fit
             rise = y[end] - y.min() if self.sign > 0 else y.max() - y[end]
-            reached = low < self.wavelength_nm[end] < high
+            reached = low <= self.wavelength_nm[end] <= high
             if reached and rise > 0.4 * near[end, 2] and abs(near[end, 0] - x[end]) > near[end, 1]:
                 line = [x[end], near[end, 1], rise]
                 near = np.vstack([near, line] if end else [line, near])

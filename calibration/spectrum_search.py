@@ -96,16 +96,18 @@ def _salience(power: Array, top: int, width: float, height: float, sign: int) ->
         return 0.0
     height = min(height, max(sign * (power[top] - usual), 0))
     ends = np.maximum([power[top], power[top] - sign * height], 0) ** (0.3 if sign > 0 else 0.7)
-    bumps = np.abs(root[lag:-lag] - (root[: -2 * lag] + root[2 * lag :]) / 2)
+    # A second lag, since ripple whose period is the first would pass unseen.
+    middle = np.arange(lag, root.size - lag)
+    bumps = np.abs([root[middle] - (root[middle - n] + root[middle + n]) / 2 for n in (lag, -(-lag // 2))]).T
     if sign < 0:  # ripple where the envelope is low would be larger here
-        bumps *= np.clip(max(usual, 0) ** 0.7 / (root[lag:-lag] + 1e-12), 1, 3)
-    sides = [side for side in (slice(max(at - 3 * lag, 0)), slice(at + lag, None)) if bumps[side].size >= 8 * lag]
+        bumps *= np.clip(max(usual, 0) ** 0.7 / (root[middle, None] + 1e-12), 1, 3)
+    sides = [side for side in (slice(max(at - 3 * lag, 0)), slice(at + lag, None)) if len(bumps[side]) >= 8 * lag]
     if not sides:
         return 0.0
     # A clipped floor is flat, but that says nothing of the noise that rises from it.
     above = (near[lag:-lag] > near.min() + 1e-9 * height) & (near[lag:-lag] > 0)
     samples = [bumps[side][above[side]] if above[side].sum() > 2 * lag else bumps[side] for side in sides]
-    clutter = max(np.partition(side, side.size * 2 // 3)[side.size * 2 // 3] for side in samples)
+    clutter = max(np.partition(side, len(side) * 2 // 3, axis=0)[len(side) * 2 // 3].max() for side in samples)
     doubt = 1.3 if width < 3.5 and sign > 0 else 1  # few samples leave the tails of noise unaveraged
     return float(abs(ends[0] - ends[1]) / (doubt * clutter + 1e-12))
 
