@@ -8,6 +8,7 @@ from typing import Any
 
 from ..calibration import Calibration, CalibrationError, Calibrations, RingModel, WeightMap
 from ..lab import Lab, RadarBench, Result, Run
+from ..procedures.chain import Known
 from ..procedures.monitor import limits_of
 
 
@@ -25,8 +26,15 @@ def ring_calibration(lab: Lab, bench: RadarBench) -> Calibration:
     )
 
 
+def part_fingerprint(bench: RadarBench, part: str) -> dict[str, Any]:
+    """All that a calibration of the `delays` or the `modulators` depends on."""
+    keys = {"banks"} if part == "delays" else {"inputs", "playback_vpp"}
+    return bench.fingerprint() | bench.config.model_dump(mode="json", include=keys)
+
+
 @dataclass(frozen=True)
 class CalibratedRun:
+    store: Calibrations
     run: Run
     bench: RadarBench
     calibration: Calibration
@@ -40,6 +48,16 @@ class CalibratedRun:
     def model(self) -> RingModel:
         assert isinstance(self.rings, RingModel)
         return self.rings
+
+    def known(self) -> Known:
+        """The stored delays and predistortion. It is a step, so that a resume starts from the same."""
+
+        def look_up() -> Known:
+            parts = ("delays", "modulators")
+            path_ps, drives = (self.store.latest_part(part, part_fingerprint(self.bench, part)) for part in parts)
+            return Known(path_ps, drives or {})
+
+        return self.run.step("known", look_up)
 
     def finish(self, result: Result) -> None:
         def age_s(then_s: float | None) -> float | None:  # twins that were started afresh have an earlier time
@@ -65,4 +83,4 @@ def calibrated_run(
                 "for drift; run `lightloop calibrate rings --method model`"
             )
         with lab.record(bench, procedure, seed, **inputs, calibration=calibration.run) as run:
-            yield CalibratedRun(run, bench, calibration, now_s(bench))
+            yield CalibratedRun(Calibrations(lab.data_dir), run, bench, calibration, now_s(bench))

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from . import cli_train
 from .cli_radar import radar
-from .terminal import Options, with_options
+from .terminal import Options, open_lab, show, with_options
 
 if TYPE_CHECKING:
     from ..lab import Lab, StoredRun
@@ -19,6 +20,7 @@ weights = typer.Typer(help="Put weights on the rings.", no_args_is_help=True)
 commands.add_typer(calibrate, name="calibrate")
 commands.add_typer(weights, name="weights")
 commands.add_typer(radar, name="radar")
+commands.add_typer(cli_train.commands)
 
 
 @calibrate.command("rings")
@@ -42,6 +44,26 @@ def calibrate_drift(options: Options, through: Through = "osa") -> None:
     from . import jobs
 
     options.run(jobs.calibrate_drift, through=through)
+
+
+@calibrate.command("delays")
+@with_options
+def calibrate_delays(
+    options: Options, layer: Annotated[int, typer.Option(help="Whose tap spacing the lines are left at.")] = 0
+) -> None:
+    """Measure each tap's delay and gain, and correct the delay lines."""
+    from . import jobs
+
+    options.run(jobs.calibrate_delays, layer=layer)
+
+
+@calibrate.command("modulators")
+@with_options
+def calibrate_modulators(options: Options) -> None:
+    """Measure the modulators' response, for predistortion."""
+    from . import jobs
+
+    options.run(jobs.calibrate_modulators)
 
 
 @weights.command("set")
@@ -83,6 +105,8 @@ def acquire(
     options: Options,
     model: Annotated[Path, typer.Argument(help="The kernels, as JSON.")],
     inputs: Annotated[Path, typer.Argument(help="A .npy file, or a table with a column for each channel.")],
+    plan: Annotated[bool, typer.Option("--plan", help="Only tell what it would take; touch no instrument.")] = False,
+    pack: Annotated[int | None, typer.Option(help="The most inputs in one waveform; by default all that fit.")] = None,
 ) -> None:
     """Run a stack of convolutions on the chip, layer by layer."""
     from ..procedures.conv_stack import ConvStack
@@ -90,22 +114,11 @@ def acquire(
     from .tables import read_inputs
 
     stack, values = ConvStack.load(model), read_inputs(inputs)
-    options.run(jobs.acquire, stack, values)
-
-
-@commands.command()
-@with_options
-def train(
-    options: Options,
-    dataset: Annotated[str, typer.Argument(help="iris")],
-    method: Annotated[str, typer.Option(help="paper: the published recipe.")] = "paper",
-    iterations: Annotated[int, typer.Option(help="Of the swarm; each takes 192 readings.")] = 25,
-    test_rows: Annotated[int | None, typer.Option(help="By default 3,000 on twins and 300 on hardware.")] = None,
-) -> None:
-    """Train the frequency circuit in situ."""
-    from . import jobs
-
-    options.run(jobs.train, dataset, method=method, iterations=iterations, test_rows=test_rows)
+    if plan:
+        lab = open_lab(options.lab, sim_seed=options.sim_seed)
+        show(jobs.plan(lab, stack, values, pack=pack), options.as_json)
+    else:
+        options.run(jobs.acquire, stack, values, pack=pack)
 
 
 @commands.command()

@@ -11,23 +11,25 @@ from ..calibration.weight_map import check_weights
 from ..drivers.errors import InputError
 from ..lab import Lab, Result, StoredRun
 from ..physics.units import Array
-from ..procedures.acquire import acquire_inputs
 from ..procedures.conv_stack import ConvStack
-from ..procedures.datasets import TEST_PER_CLASS, load_dataset
 from ..procedures.ring_model import measure_model
 from ..procedures.rings import measure_curves
-from ..procedures.train import check_task, train_by_paper
 from ..procedures.trim import THROUGH, trim_chip
 from ..procedures.weights import apply_weights, check_random_weights
 from .arguments import require, require_choice
 from .calibrated import calibrated_run, now_s, ring_calibration
+from .chain_jobs import acquire, calibrate_delays, calibrate_modulators, checked
 from .radar_jobs import RADAR_JOBS, run_radar
+from .train_jobs import TRAIN_JOBS, train
 from .truths import add_true_scores, truths
 
 __all__ = [
     "acquire",
+    "calibrate_delays",
     "calibrate_drift",
+    "calibrate_modulators",
     "calibrate_rings",
+    "plan",
     "resume",
     "ring_calibration",
     "run_radar",
@@ -35,8 +37,6 @@ __all__ = [
     "train",
     "verify_weights",
 ]
-
-_HARDWARE_TEST_PER_CLASS = 100
 
 
 def calibrate_rings(lab: Lab, *, method: str = "model", seed: int = 0) -> StoredRun:
@@ -124,38 +124,21 @@ def verify_weights(lab: Lab, *, vectors: int = 200, trim: bool = False, seed: in
     return StoredRun(run.path)
 
 
-def acquire(lab: Lab, model: ConvStack, inputs: Array, *, seed: int = 0) -> StoredRun:
-    """Run inputs, as (inputs, channels, samples), through the model on the chip."""
-    if not isinstance(model, ConvStack):
-        raise InputError("the model must be a ConvStack: see ConvStack.load and ConvStack.from_torch")
-    inputs = model.check_inputs(inputs)
-    with calibrated_run(lab, "acquire", seed, model=model.as_json(), values=inputs) as job:
-        job.finish(acquire_inputs(job.run, job.bench, job.rings, model, inputs))
-    return StoredRun(job.run.path)
-
-
-def train(
-    lab: Lab,
-    dataset: str = "iris",
-    *,
-    method: str = "paper",
-    iterations: int = 25,
-    test_rows: int | None = None,
-    seed: int = 0,
-) -> StoredRun:
-    """Train the frequency circuit in situ. The test has 3,000 rows on twins and 300 on hardware."""
-    require_choice("the method", method, "paper")
-    require("iterations", iterations, 1, 10_000)
-    require("the seed", seed, 0, 2**63)
-    data = load_dataset(dataset, np.random.default_rng([seed, 1]))
-    with lab.frequency() as bench:
-        if test_rows is None:
-            test_rows = len(data.classes) * (TEST_PER_CLASS if bench.simulated else _HARDWARE_TEST_PER_CLASS)
-        check_task(bench.config, data, test_rows)
-        inputs = {"dataset": dataset, "method": method, "iterations": iterations, "test_rows": test_rows}
-        with lab.record(bench, "train", seed, **inputs) as run:
-            run.finish(train_by_paper(run, bench, data, iterations, test_rows))
-    return StoredRun(run.path)
+def plan(lab: Lab, model: Any, inputs: Any, *, pack: int | None = None) -> dict[str, Any]:
+    """What `acquire` would take, from a rehearsal on scratch twins. No instrument is touched, and nothing is stored."""
+    stack, values = checked(model, inputs, pack)
+    with lab.rehearsal() as twins:
+        calibrate_rings(twins)
+        run = acquire(twins, stack, values, pack=pack)
+        kept = {
+            key: run.summary[key] for key in ("simulated", "inputs", "passes", "layer_passes", "averages", "captures")
+        }
+        steps = [request.text for request in run.requests()]
+        return kept | {
+            "operator_steps": steps,
+            "bench_seconds": run.summary["bench_seconds"],
+            "nrmse": run.summary["nrmse"],
+        }
 
 
 def resume(lab: Lab, run: str = "last", *, accept_drift: bool = False) -> StoredRun:
@@ -166,7 +149,7 @@ def resume(lab: Lab, run: str = "last", *, accept_drift: bool = False) -> Stored
     if (procedure := stored.facts["procedure"]) not in _JOBS:
         raise InputError(f"{procedure} is your own procedure: run it again inside `with lab.resuming({stored.id!r}):`")
     if procedure == "acquire":
-        inputs = {"model": ConvStack.from_json(inputs["model"]), "inputs": inputs["values"]}
+        inputs = {"model": ConvStack.from_json(inputs["model"]), "inputs": inputs["values"], "pack": inputs.get("pack")}
     with lab.resuming(stored.id, accept_drift=accept_drift):
         return _JOBS[procedure](lab, **inputs, seed=stored.facts["seed"])
 
@@ -174,9 +157,11 @@ def resume(lab: Lab, run: str = "last", *, accept_drift: bool = False) -> Stored
 _JOBS: dict[str, Callable[..., StoredRun]] = {
     "calibrate rings": calibrate_rings,
     "calibrate drift": calibrate_drift,
+    "calibrate delays": calibrate_delays,
+    "calibrate modulators": calibrate_modulators,
     "weights set": set_weights,
     "weights verify": verify_weights,
     "acquire": acquire,
     **RADAR_JOBS,
-    "train": train,
+    **TRAIN_JOBS,
 }

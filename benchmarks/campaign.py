@@ -154,6 +154,8 @@ def watching(seen):
 
 def leaves(value):
     """Its arrays one by one, so that each is compared on its own scale."""
+    if value is None:
+        return []
     if isinstance(value, dict):
         return leaves([item for key, item in value.items() if key != "handed_over_s"])
     return [leaf for item in value for leaf in leaves(item)] if isinstance(value, list) else [np.ravel(value) * 1.0]

@@ -34,6 +34,9 @@ class TwinControl:
         """Hidden state, as (times, banks, channels). Procedures must not see it."""
         return np.array(self.call("/true_weights", times_s=list(times_s), sideband_ghz=sideband_ghz)["weights"])
 
+    def true_delays_ps(self) -> Array:
+        return np.array(self.call("/true_delays")["delays_ps"])
+
     def floor_weights(self, volts: Array) -> Array:
         """For voltages as (vectors, banks, rings): what a perfect model would mean by them, and what it would get."""
         return np.array(self.call("/floor_weights", volts=volts.tolist())["weights"])

@@ -1,6 +1,8 @@
 """A lab: its configuration, its benches and its stored runs."""
 
+import copy
 import platform
+import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from importlib.metadata import version
@@ -117,6 +119,17 @@ class Lab:
             yield stored
         finally:
             self._resuming, (self.sim, self.sim_seed) = None, before
+
+    @contextmanager
+    def rehearsal(self) -> Iterator["Lab"]:
+        """This lab on fresh twins with no faults, which stores into a temporary folder."""
+        twins = copy.copy(self)
+        simulation = self.config.simulation.model_copy(update={"faults": ()})
+        twins.config, twins.sim = self.config.model_copy(update={"simulation": simulation}), True
+        twins._recorder = twins.recording = twins._replay = twins._resuming = None
+        with tempfile.TemporaryDirectory(prefix="lightloop-rehearsal-", ignore_cleanup_errors=True) as folder:
+            twins.data_dir, twins.runs = Path(folder), Runs(Path(folder) / "runs")
+            yield twins
 
     @property
     def to_resume(self) -> StoredRun | None:

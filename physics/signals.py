@@ -30,3 +30,15 @@ def sample(signal: Array, index: Array, *, periodic: bool = False) -> Array:
     """Cubic interpolation of a signal at fractional indices."""
     mode = "grid-wrap" if periodic else "nearest"
     return np.asarray(map_coordinates(signal, index[None], order=3, mode=mode))  # type: ignore[call-overload]
+
+
+def rounded(signal: Array, codes: int, cycles_per_sample: float) -> Array:
+    """A signal from -1 to 1 in steps of 1 / `codes`, with the rounding errors cancelling near that frequency.
+
+    Each error is carried to the next sample or, with a carrier, half a cycle on. That takes one code of room.
+    """
+    lag = round(0.5 / abs(cycles_per_sample)) if cycles_per_sample else 1
+    rows = np.pad(signal * (codes - 1), (0, -signal.size % lag)).reshape(-1, lag)
+    signs = (-1.0 if cycles_per_sample else 1.0) ** np.arange(len(rows))[:, None]
+    steps = np.diff(np.rint(np.cumsum(signs * rows, axis=0)), axis=0, prepend=0)
+    return np.asarray((signs * steps).ravel()[: signal.size] / codes)

@@ -1,104 +1,124 @@
-"""A stack of convolutions on the one chip: layer by layer, pass by pass, one input at a time."""
+"""A stack of convolutions on the one chip, layer by layer."""
 
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..calibration import WeightMap
+from ..calibration import RingModel, WeightMap
 from ..calibration.scoring import nrmse
+from ..calibration.soundings import Sounding
 from ..drivers.errors import BadReading
 from ..lab import RadarBench, Result, Run
 from ..physics.units import Array
+from .chain import Chain, Known
 from .conv_stack import ConvLayer, ConvStack
-from .feeds import Feed, Playback, loop_samples
-from .guard import guarded
+from .feeds import Antennas, Feed, Source
+from .guard import Guard, guarded
+from .passes import Passes
+from .playback import Playback, Player
 from .taps import Taps
 
 
 @dataclass
 class Acquisition:
-    outputs: list[Array]  # of each layer, before its ReLU
-    passes: int = 0  # for each input; a pass is a positive and a negative capture
+    outputs: list[Array] = field(default_factory=list)  # of each layer, before its ReLU
+    layer_passes: list[int] = field(default_factory=list)  # for each input; a pass is a positive and a negative run
+    averages: list[int] = field(default_factory=list)
     captures: int = 0
     check_readings: int = 0
 
+    @property
+    def passes(self) -> int:
+        return sum(self.layer_passes)
 
-def acquire_stack(run: Run, bench: RadarBench, rings: WeightMap, stack: ConvStack, first: Feed) -> Acquisition:
-    """Later layers take the measured feature maps, after ReLU, from the AWG."""
-    samples, layer_taps = first.samples - 2 * stack.layers[0].padding, []
-    for index, layer in enumerate(stack.layers):  # refuse what will not fit before anything moves
-        loop_samples(bench, bench.config.layer(index), samples + 2 * layer.padding)
-        layer_taps.append(Taps(run, bench, rings, bench.config.layer(index)))
-        samples = layer.output_samples(samples)
 
-    done, feed = Acquisition([]), first
-    for index, (layer, taps) in enumerate(zip(stack.layers, layer_taps, strict=True)):
-        if index:
-            feed = Playback(bench, bench.config.layer(index), layer.pad(np.maximum(done.outputs[-1], 0)))
-            taps.rings = layer_taps[index - 1].rings  # with the drift found so far
-        tiles = tile(layer.weight, *taps.shape)
-        passes = int(np.prod(tiles.shape[:3]))
-        run.stage(f"Layer {index}", taps.alignment_captures + 2 * passes * feed.count)
-        with guarded(run, BadReading):  # one dark laser can go unseen until a pass has only its light
-            guard, outputs = taps.align(feed, _usual_weight(tiles)), []
-            for n in range(feed.count):
-                if guard.checkpoint():  # between inputs, since a target cannot be put back exactly
-                    taps.trim()
-                outputs.append(_convolve(taps, layer, tiles, feed, index, n))
+class Convolver:
+    """Runs one layer at a time. The chain is aligned again only when a layer needs it set another way."""
+
+    def __init__(self, chain: Chain, pack: int | None = None) -> None:
+        self._chain, self._pack = chain, pack
+        self._aligned: tuple[Taps, Guard[Sounding]] | None = None
+        self.done = Acquisition()
+
+    def check(self, layers: int) -> None:
+        """Refuse what the rings or the lines cannot give, before anything moves."""
+        for setting in self._chain.bench.config.layers[:layers]:
+            self._chain.taps(self._chain.player(setting))
+
+    def play(self, depth: int, layer: ConvLayer, inputs: Array) -> Array:
+        """Inputs as (inputs, channels, samples). The averaging is set by the size of their digital result."""
+        config = self._chain.bench.config
+        player = self._aligned[0].source if self._aligned else None
+        if not (isinstance(player, Player) and player.setting == config.layer(depth)):
+            player = self._chain.player(config.layer(depth))
+        feed = Playback(player, layer.pad(inputs), len(config.banks), self._pack)
+        return self._convolve(depth, layer, player, feed, float(np.sqrt(np.mean(layer.digital(inputs) ** 2))))
+
+    def live(self, layer: ConvLayer, antennas: Antennas) -> Array:
+        """The averaging is set for echoes as strong as the reference reflector's."""
+        return self._convolve(0, layer, antennas, antennas, float(np.sqrt(np.sum(layer.weight**2) / len(layer.weight))))
+
+    def _convolve(self, depth: int, layer: ConvLayer, source: Source, feed: Feed, output_rms: float) -> Array:
+        chain, done = self._chain, self.done
+        passes = Passes(layer, feed, len(chain.bench.config.banks))
+        feed.copies = passes.copies(output_rms)
+        chain.run.stage(f"Layer {depth}", chain.alignment_captures + 2 * passes.count * len(feed.spans))
+        with guarded(chain.run, BadReading):  # one dark laser can go unseen until a pass has only its light
+            if self._aligned and self._aligned[0].source is source and isinstance(chain.rings, RingModel):
+                taps, guard = self._aligned
+                chain.trim(taps)
+            else:
+                taps = chain.taps(source)
+                taps.usual_weight = 0.0 if isinstance(chain.rings, RingModel) else passes.usual_weight
+                guard = chain.align(taps)
+                self._aligned = taps, guard
+
+            def checkpoint() -> None:
+                if guard.checkpoint():
+                    chain.trim(taps)
+
+            averages = passes.averages(taps, output_rms)
+            output = passes.run(taps, averages, checkpoint, layer=depth, output_rms=output_rms)
             guard.checkpoint(closing=True)
-        done.outputs.append(np.array(outputs))
-        done.check_readings += guard.readings
-        done.passes += passes
-        done.captures += taps.captures + guard.readings
-    return done
+        done.layer_passes.append(passes.count)
+        done.averages.append(averages)
+        done.captures, done.check_readings = chain.captures, chain.check_captures
+        return output
 
 
-def tile(weight: Array, banks: int, width: int) -> Array:
-    """Kernels cut to the chip's size, as (channel groups, outputs, tap groups, banks, channels).
-
-    The most delayed bank sees the earliest sample, so the taps are reversed.
-    """
-    outputs, channels, taps = weight.shape
-    padded = np.pad(weight, [(0, 0), (0, -channels % width), (0, -taps % banks)])
-    return padded.reshape(outputs, -1, width, padded.shape[2] // banks, banks).transpose(1, 0, 3, 4, 2)[..., ::-1, :]
-
-
-def _usual_weight(tiles: Array) -> float:
-    """Half the mean weight of a ring's fellows in these passes: a gain measurement counts each pair twice."""
-    kernels = tiles.reshape(-1, tiles.shape[-2] * tiles.shape[-1])
-    kernels = kernels / np.maximum(np.abs(kernels).max(axis=1, keepdims=True), 1e-300)
-    runs = np.maximum(np.concatenate([kernels, -kernels]), 0)
-    fellows = (runs.sum(axis=1, keepdims=True) - runs) / max(runs.shape[1] - 1, 1)
-    return float(np.average(fellows, weights=runs)) / 2 if runs.any() else 0.0
-
-
-def _convolve(taps: Taps, layer: ConvLayer, tiles: Array, feed: Feed, depth: int, index: int) -> Array:
-    banks = taps.shape[0]
-    starts = np.arange(layer.output_samples(feed.samples - 2 * layer.padding)) * layer.stride
-    result = np.repeat(layer.bias[:, None], starts.size, axis=1)
-    for group, stimulus in enumerate(feed.stimuli(index)):
-        for output, part in product(range(tiles.shape[1]), range(tiles.shape[2])):
-            wanted = tiles[group, output, part] * stimulus.scales / taps.gains
-            largest = np.abs(wanted).max()
-            indices = starts + (part + 1) * banks - 1
-            labels = {"layer": depth, "input": index, "group": group, "output": output, "part": part}
-            # Rings pass only positive weights. What they pass at weight 0 is in both runs, and cancels.
-            for sign in (1, -1):
-                weights = np.maximum(sign * wanted, 0) / (largest or 1)
-                result[output] += sign * largest * taps.read(stimulus, weights, indices, sign=sign, **labels)
-    return result
+def acquire_stack(
+    run: Run,
+    bench: RadarBench,
+    rings: WeightMap,
+    stack: ConvStack,
+    first: Antennas | Array,
+    known: Known | None = None,
+    pack: int | None = None,
+) -> Acquisition:
+    """The first layer is live or played. Later ones take the measured feature maps, after ReLU, from the AWG."""
+    chip, head = Convolver(Chain(run, bench, rings, known), pack), stack.layers[0]
+    chip.check(len(stack.layers))
+    outputs = chip.done.outputs
+    outputs.append(chip.live(head, first) if isinstance(first, Antennas) else chip.play(0, head, first))
+    for depth, layer in enumerate(stack.layers[1:], start=1):
+        outputs.append(chip.play(depth, layer, np.maximum(outputs[-1], 0)))
+    return chip.done
 
 
-def acquire_inputs(run: Run, bench: RadarBench, rings: WeightMap, stack: ConvStack, inputs: Array) -> Result:
-    """Play the inputs through the stack, and compare with the digital result."""
-    feed = Playback(bench, bench.config.layer(0), stack.layers[0].pad(inputs))
-    done = acquire_stack(run, bench, rings, stack, feed)
+def compare_with_digital(done: Acquisition, stack: ConvStack, inputs: Array) -> Result:
     digital = stack.digital(inputs)
     errors = [nrmse(*pair) for pair in zip(done.outputs, digital, strict=True)]
-    summary = {"passes": done.passes, "captures": done.captures, "nrmse": errors[-1], "layer_nrmse": errors}
     return Result(
-        summary | {"inputs": len(inputs), "check_readings": done.check_readings},
+        {
+            "passes": done.passes,
+            "captures": done.captures,
+            "nrmse": errors[-1],
+            "layer_nrmse": errors,
+            "layer_passes": done.layer_passes,
+            "averages": done.averages,
+            "inputs": len(inputs),
+            "check_readings": done.check_readings,
+        },
         feature_arrays(measured=done.outputs, digital=digital),
     )
 

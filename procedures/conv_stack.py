@@ -19,7 +19,9 @@ FORMAT_VERSION = 1
 MAX_FILE_BYTES = 10_000_000
 
 
-def _numbers(values: object, what: str) -> Array:
+def _numbers(values: Any, what: str) -> Array:
+    if hasattr(values, "detach"):  # a tensor
+        values = values.detach().cpu().double() if values.is_floating_point() else values.cpu()
     try:
         array = np.asarray(values)
     except ValueError:
@@ -49,6 +51,20 @@ class ConvLayer:
             raise InputError("stride must be a whole number from 1, and padding one from 0, both up to a million")
         vars(self).update(weight=kernels, bias=offsets, stride=stride, padding=padding)
 
+    @classmethod
+    def from_torch(cls, conv: "torch.nn.Conv1d") -> Self:
+        """Dilation and groups become zeros in the kernels, whose passes are skipped."""
+        if conv.padding_mode != "zeros":
+            raise InputError(f"a Conv1d must be padded with zeros, not by {conv.padding_mode}; pad its input yourself")
+        given, (dilation,) = _numbers(conv.weight, "weight"), conv.dilation
+        (outputs, each, _), reach = given.shape, (given.shape[2] - 1) * dilation
+        # Where `same` pads one more on the right, both sides get that, and the kernel a first tap of zero.
+        padding, lead = ((reach + 1) // 2, reach % 2) if conv.padding == "same" else (conv.padding[0], 0)
+        weight = np.zeros((outputs, conv.groups, each, lead + reach + 1))
+        weight[np.arange(outputs), np.arange(outputs) * conv.groups // outputs, :, lead::dilation] = given
+        padding = 0 if conv.padding == "valid" else padding
+        return cls(weight.reshape(outputs, conv.in_channels, -1), conv.bias, conv.stride[0], int(padding))
+
     def pad(self, inputs: Array) -> Array:
         return np.pad(inputs, [(0, 0)] * (inputs.ndim - 1) + [(self.padding, self.padding)])
 
@@ -71,23 +87,23 @@ class ConvStack:
                 raise InputError(f"layer {index} takes {taken} channels, but layer {index - 1} gives {given}")
 
     @classmethod
-    def from_torch(cls, network: "torch.nn.Sequential") -> Self:
-        """From `Conv1d`s with a `ReLU` between each two, and none after the last."""
+    def from_torch(cls, network: "torch.nn.Module") -> Self:
+        """From a `Conv1d`, or a `Sequential` of them with a `ReLU` between each two and none after the last."""
         from torch import nn
 
-        layers = []
-        for index, module in enumerate(network):
-            if not isinstance(module, nn.ReLU if index % 2 else nn.Conv1d) or len(network) % 2 == 0:
-                raise InputError("the network must alternate Conv1d and ReLU, and end with a Conv1d")
-            if isinstance(module, nn.Conv1d):
-                plain = (module.dilation, module.groups, module.padding_mode) == ((1,), 1, "zeros")
-                if not plain or isinstance(module.padding, str):
-                    raise InputError(
-                        f"module {index} must have no dilation or groups, and a number of zeros as padding"
-                    )
-                bias = None if module.bias is None else module.bias.numpy(force=True)
-                layers.append(ConvLayer(module.weight.numpy(force=True), bias, module.stride[0], module.padding[0]))
-        return cls(layers)
+        def flat(module: nn.Module) -> list[nn.Module]:
+            if type(module) is nn.Sequential:
+                return [part for inner in module for part in flat(inner)]
+            return [] if isinstance(module, nn.Identity) else [module]
+
+        modules = flat(network)
+        for index, module in enumerate(modules):
+            if not isinstance(module, nn.ReLU if index % 2 else nn.Conv1d) or (index == len(modules) - 1 and index % 2):
+                raise InputError(
+                    f"the network must alternate Conv1d and ReLU, and end with a Conv1d, but module {index} is "
+                    f"a {type(module).__name__}. `lightloop.app.on_chip` runs any network"
+                )
+        return cls([ConvLayer.from_torch(module) for module in modules if isinstance(module, nn.Conv1d)])
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -1,107 +1,64 @@
-"""What a layer's inputs come from: the AWG's playback, or the antennas."""
+"""What a layer's signals come from, as the taps and the passes see it; and the antennas, which are one such source."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 
+from ..calibration.soundings import Sounding, sound_pulse
 from ..drivers.data import Waveform
-from ..drivers.errors import InputError
 from ..lab import RadarBench
 from ..lab.config_benches import ChipLayer
 from ..physics.echoes import pulse_envelope
 from ..physics.units import Array
 
-QUIET_S = 4e-9  # with no signal, before the first sample of every input
-_LONGEST_S = 250e-6
+Present = Callable[[], None]  # puts a signal on the chip's inputs
+_QUIET_S = 4e-9  # before every echo
 
 
-@dataclass(frozen=True)
-class Stimulus:
-    """`present` puts a signal on the chip's inputs. Its rise above the quiet level, times `scales`, is the input."""
+class Source(Protocol):
+    """A way to put signals on the chip. Lengths and times are in input samples."""
 
-    present: Callable[[], None]
-    scales: Array
+    setting: ChipLayer
+    quiet: int  # before every signal
+    gain_change: float  # more than the test signal's height changes by chance
+    test_averages: int  # an error in it is in every result of the layer
+    test_window: tuple[float, int]  # its start from the trigger, and its length
+    per_sample: int  # points of the test signal's traces
+
+    def test_signal(self) -> Present:
+        """The same on every input."""
+
+    def sound(self, traces: Array) -> Sounding:
+        """Its `late` counts from the start of `test_window`."""
 
 
 class Feed(Protocol):
+    """A layer's inputs, end to end as one stream of samples, in as many groups of channels as the chip needs."""
+
     count: int  # of inputs
     samples: int  # in each, with padding
-    period_s: float
-    gain_change: float  # more than the test pulse's height changes by chance
-    pulse_index: float  # the sample at which the test pulse arrives
+    scales: Array  # (groups, channels): a signal's rise above the quiet level, times this and its factor, is the input
+    factors: Array  # (groups, inputs)
+    rounding: float  # an error that averaging leaves and copies do not share, as a share of `scales`
+    copies: int  # of each span, one after another with as many samples between them as there are taps
 
-    def test_pulse(self) -> Stimulus:
-        """One sample of height `1 / scale`, on every input at once."""
+    @property
+    def spans(self) -> Sequence[tuple[int, int]]:
+        """The stretches of the stream that are presented at once."""
 
-    def stimuli(self, index: int) -> Iterator[Stimulus]:
-        """One input, in as many groups of channels as the chip needs."""
-
-
-def loop_samples(bench: RadarBench, setting: ChipLayer, samples: int) -> int:
-    """The AWG samples that hold an input, the taps' spread and the quiet time. Raises if too many."""
-    duration_s = (samples + 2 * len(bench.config.banks)) * setting.tap_spacing_ps * 1e-12 + 2 * QUIET_S
-    if duration_s > _LONGEST_S:
-        raise InputError(f"an input of {samples:,} samples lasts over {_LONGEST_S * 1e6:g} µs; cut it into several")
-    return bench.awg.fit_length(int(duration_s * bench.awg.sample_rate_hz))
-
-
-class Playback:
-    """Stored inputs, as (inputs, channels, samples), each channel scaled to fill the modulators' range."""
-
-    pulse_index, gain_change = 0.0, 0.12
-    _EDGE = 0.75  # of a sample's time; sharper edges ring, and softer ones blur
-    _PULSE_HEIGHT = 0.6  # a gain measured here splits the error of the modulators' curvature
-
-    def __init__(self, bench: RadarBench, setting: ChipLayer, inputs: Array) -> None:
-        self._bench, self._setting, self._inputs = bench, setting, inputs
-        self.count, _, self.samples = inputs.shape
-        self._time_s = np.arange(loop_samples(bench, setting, self.samples)) / bench.awg.sample_rate_hz
-        self.period_s = self._time_s.size / bench.awg.sample_rate_hz
-
-    def test_pulse(self) -> Stimulus:
-        pulse = np.full((len(self._bench.config.inputs), 1), self._PULSE_HEIGHT)
-        return Stimulus(self._player(pulse), 1 / pulse[:, 0])
-
-    def stimuli(self, index: int) -> Iterator[Stimulus]:
-        width = len(self._bench.config.inputs)
-        for first in range(0, self._inputs.shape[1], width):
-            group = self._inputs[index, first : first + width]
-            group = np.pad(group, [(0, width - len(group)), (0, 0)])
-            scales = np.abs(group).max(axis=1)
-            if self._setting.sideband_ghz:
-                scales = np.ptp(np.pad(group, [(0, 0), (0, 1)]), axis=1)
-            yield Stimulus(self._player(group / np.where(scales > 0, scales, 1)[:, None]), scales)
-
-    def _player(self, levels: Array) -> Callable[[], None]:
-        bench, setting = self._bench, self._setting
-        levels = np.pad(levels, [(0, 0), (1, 2)])
-        if setting.sideband_ghz:
-            # A detector gives a sideband's power, which has no sign: the quiet level rises to make room.
-            levels = np.sqrt(levels - levels.min(axis=1, keepdims=True))
-        # Each sample is flat in its middle, and blends smoothly into the next over the rest.
-        index, phase = np.divmod(self._time_s / (setting.tap_spacing_ps * 1e-12), 1)
-        blend = np.sin(np.pi / 2 * np.clip((phase - 0.5) / self._EDGE + 0.5, 0, 1)) ** 2
-        before = np.minimum(index.astype(int), levels.shape[1] - 2)
-        envelopes = np.clip(levels[:, before] * (1 - blend) + levels[:, before + 1] * blend, -1, 1)  # for rounding
-        cycles = round(setting.sideband_ghz * 1e9 * self.period_s)  # whole ones, as the waveform loops
-        shapes = envelopes * np.cos(2 * np.pi * cycles * self._time_s / self.period_s)
-        inputs = zip(bench.config.inputs, shapes, strict=True)
-        waveforms = {item.awg_channel: Waveform(shape, bench.config.playback_vpp) for item, shape in inputs}
-
-        def present() -> None:
-            bench.wire("playback")
-            bench.modulate(setting.sideband_ghz)
-            bench.play(waveforms)
-
-        return present
+    def present(self, group: int, first: int, stop: int) -> Present | None:
+        """A span and what follows it for as far as the taps reach; None if that is all zero."""
 
 
 class Antennas:
-    """Live echoes of scenes, each a target and its angle, in units of the reference reflector's echo."""
+    """Live echoes of scenes, each a target and its angle, in units of the reference reflector's echo.
+
+    It is both the source and the feed.
+    """
 
     gain_change = 0.25  # the room's clutter adds to the reflector's echo with a new phase each time
+    test_averages, rounding, copies = 512, 0.0, 1
 
     def __init__(
         self,
@@ -111,25 +68,36 @@ class Antennas:
         samples: int,
         outlines_m: Mapping[str, Array] | None = None,
     ) -> None:
-        self._bench, self._setting, self._scenes, self._outlines_m = bench, setting, scenes, outlines_m or {}
-        self.count, self.samples, self.pulse_index = len(scenes), samples, (samples - 1) / 2
-        time_s = np.arange(loop_samples(bench, setting, samples)) / bench.awg.sample_rate_hz
-        self.period_s = time_s.size / bench.awg.sample_rate_hz
-        pulse, time_s = bench.config.pulse, time_s - QUIET_S
+        self._bench, self.setting, self._scenes, self._outlines_m = bench, setting, scenes, outlines_m or {}
+        self.count, self.samples = len(scenes), samples
+        self.scales, self.factors = np.ones((1, len(bench.config.inputs))), np.ones((1, self.count))
+        self.spans: Sequence[tuple[int, int]] = [(n * samples, (n + 1) * samples) for n in range(self.count)]
+
+        spacing_s, rate_hz, pulse = setting.tap_spacing_ps * 1e-12, bench.awg.sample_rate_hz, bench.config.pulse
+        duration_s = (samples + 2 * len(bench.config.banks)) * spacing_s + 2 * _QUIET_S
+        time_s = np.arange(bench.awg.fit_length(int(duration_s * rate_hz))) / rate_hz - _QUIET_S
         shape = pulse_envelope(time_s, pulse.bandwidth_ghz * 1e9) * np.cos(2e9 * np.pi * pulse.centre_ghz * time_s)
         self._waveforms = {pulse.awg_channel: Waveform(shape, pulse.amplitude_vpp)}
+        self._period = time_s.size / rate_hz / spacing_s
+        self.quiet, self.per_sample = int(_QUIET_S / spacing_s), round(spacing_s / 25e-12)
+        self.test_window = (0.0, int(self._period) + 5)
 
-    def test_pulse(self) -> Stimulus:
+    def test_signal(self) -> Present:
         return self._scene("reflector", 0.0)
 
-    def stimuli(self, index: int) -> Iterator[Stimulus]:
-        yield self._scene(*self._scenes[index])
+    def sound(self, traces: Array) -> Sounding:
+        found = sound_pulse(traces, self.per_sample, self._period)
+        found.late[:] -= (self.samples - 1) / 2  # the reflector stands in the middle of a scene
+        return found
 
-    def _scene(self, target: str, angle_deg: float) -> Stimulus:
+    def present(self, group: int, first: int, stop: int) -> Present:
+        return self._scene(*self._scenes[first // self.samples])
+
+    def _scene(self, target: str, angle_deg: float) -> Present:
         def present() -> None:
             self._bench.wire("antennas")
-            self._bench.modulate(self._setting.sideband_ghz)
+            self._bench.modulate(self.setting.sideband_ghz)
             self._bench.place(target, angle_deg, self._outlines_m.get(target))
             self._bench.play(self._waveforms)
 
-        return Stimulus(present, np.ones(len(self._bench.config.inputs)))
+        return present

@@ -8,8 +8,7 @@ import numpy as np
 from ..calibration import CalibrationError, RingModel
 from ..lab import RadarBench, Run
 from ..physics.units import Array
-from .feeds import Playback
-from .taps import Taps
+from .chain import Chain
 from .viewer import Viewer
 
 Aim = Callable[[RingModel], Array]  # the voltages that a model gives for what is wanted
@@ -31,12 +30,12 @@ class Trimmed(NamedTuple):
 def trim_chip(run: Run, bench: RadarBench, model: RingModel, aim: Aim, through: str) -> Trimmed:
     def measure(start: RingModel) -> Trimmed:
         if through == "scope":
-            setting = bench.config.layers[-1]
-            taps = Taps(run, bench, start, setting)
-            run.stage("Trimming", taps.alignment_captures)
-            taps.find_pulses(Playback(bench, setting, np.zeros((1, 1, 1))), 0.0)
-            drift_nm = taps.trim()
-            return Trimmed(start.shifted(drift_nm), drift_nm, taps.captures)
+            chain = Chain(run, bench, start)
+            taps = chain.taps(chain.player(bench.config.layers[-1]))
+            run.stage("Trimming", chain.alignment_captures // 2)
+            chain.find(taps)
+            drift_nm = chain.trim(taps)
+            return Trimmed(start.shifted(drift_nm), drift_nm, chain.captures)
         return _through_osa(Viewer(run, bench), start, aim)
 
     def complaint() -> str:

@@ -61,6 +61,8 @@ class TwinBench(WebTwin):
         if path == "/true_weights" and isinstance(self.physics, RadarPhysics):
             weights = [self.physics.true_weights(time_s, request["sideband_ghz"]) for time_s in request["times_s"]]
             return {"weights": [matrix.tolist() for matrix in weights]}
+        if path == "/true_delays" and isinstance(self.physics, RadarPhysics):
+            return {"delays_ps": self.physics.true_delays_ps().tolist()}
         if path == "/floor_weights" and isinstance(self.physics, RadarPhysics):
             evs = next(twin for twin in self.twins.values() if isinstance(twin, EvsTwin))
             return {"weights": self.physics.floor_weights(np.array(request["volts"], float), evs).tolist()}

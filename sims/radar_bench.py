@@ -60,6 +60,7 @@ class RadarPhysics(Twin):
         self._loss_db_per_ps = settings.delay_loss_db / 560 * noise.stream("delay loss").choice([-1, 1], banks)
         cables_ps = noise.stream("cables").uniform(30e3, 50e3)
         self._path_ps = noise.spread("paths", settings.path_spread_ps, banks) + wiring.fixed_delays_ps + cables_ps
+        self._clock_ratio = 1 + float(noise.spread("clocks", settings.clock_spread, 1)[0])  # the AWG's to the scope's
         self.motors: dict[int, Callable[[], float]] = {}  # the position of each motorised line, by bank
         self._hands: dict[str, Any] = {  # all that the operator can change
             "wiring": "playback",
@@ -129,6 +130,10 @@ class RadarPhysics(Twin):
         """The share of each channel that each bank passed at that time. For scoring only."""
         return self.chip.transmission(time_s, sideband_nm(self.chip.channels_nm, sideband_ghz))
 
+    def true_delays_ps(self) -> Array:
+        """Of each tap, now. For scoring only."""
+        return np.asarray(self._path_ps + self._lines_ps())
+
     def floor_weights(self, volts: Array, evs: EvsTwin) -> Array:
         """What a perfect model would mean by these heater voltages, and what DAC steps and fast temperature make of it.
 
@@ -192,16 +197,22 @@ class RadarPhysics(Twin):
         # Averaging turns jitter into a blur, and leaves a little of it.
         jitter_s = settings.jitter_ps * 1e-12
         spectrum *= np.exp(-2 * (np.pi * frequency_hz * jitter_s) ** 2 * (1 - 1 / shots))
-        index = awg.within(time_s + rng.normal(0, jitter_s / math.sqrt(shots), (len(time_s), 1))) * rate_hz
+        index = (
+            awg.within(time_s * self._clock_ratio + rng.normal(0, jitter_s / math.sqrt(shots), (len(time_s), 1)))
+            * rate_hz
+        )
         return np.asarray(signals.sample(np.fft.irfft(spectrum), index, periodic=True) + offset_v + noise_v)
 
     def _detected(self, light: _Modulated, at_s: float) -> Array:
         """The spectrum of the combiner's output."""
-        knobs = enumerate(self._hands["knobs_ps"])
-        lines_ps = np.array([self.motors[bank]() if bank in self.motors else knob for bank, knob in knobs])
+        lines_ps = self._lines_ps()
         gains_v = self._gain_v * from_db(self._loss_db_per_ps * (lines_ps - 280))
         weights = gains_v[:, None] * self.chip.transmission(at_s, light.wavelength_nm)
         return signals.delay_and_sum(light.spectra, light.frequency_hz, weights, (self._path_ps + lines_ps) * 1e-12)
+
+    def _lines_ps(self) -> Array:
+        knobs = enumerate(self._hands["knobs_ps"])
+        return np.array([self.motors[bank]() if bank in self.motors else knob for bank, knob in knobs])
 
     def _light(self) -> _Modulated:
         light = self._modulated = self._modulated or self._modulate()

@@ -69,6 +69,7 @@ class RadarTwinSettings(Section):
     detector_noise: NonNegativeFloat = 0.01
     scope_noise: Share = 0.0003
     jitter_ps: NonNegativeFloat = 2.0
+    clock_spread: Annotated[float, Field(ge=0, le=1e-4)] = 5e-6
     # Scene
     placement_spread_m: NonNegativeFloat = 0.02
     size_spread: Share = 0.03

@@ -1,0 +1,98 @@
+"""One convolution as passes of the chip: its kernels cut to size, and a positive and a negative run of each piece."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..physics.units import Array
+from .conv_stack import ConvLayer
+from .feeds import Feed
+from .taps import Taps
+
+_NOISE, _ROUNDING = 0.004, 0.007  # what each may add, as a share of the layer's RMS output
+_MOST_AVERAGES, _MOST_COPIES = 4096, 4
+
+
+class Passes:
+    """`tiles` is (channel groups, tap groups, outputs, banks, channels).
+
+    The most delayed bank sees the earliest sample, so the taps are reversed.
+    """
+
+    def __init__(self, layer: ConvLayer, feed: Feed, banks: int) -> None:
+        self._layer, self._feed = layer, feed
+        (outputs, channels, taps), width = layer.weight.shape, feed.scales.shape[1]
+        padded = np.pad(layer.weight, [(0, 0), (0, -channels % width), (0, -taps % banks)])
+        tiles = padded.reshape(outputs, -1, width, padded.shape[2] // banks, banks).transpose(1, 3, 0, 4, 2)
+        self.tiles = tiles[..., ::-1, :] * feed.scales[:, None, None, None]
+
+    @property
+    def count(self) -> int:
+        """For each input, without the empty ones."""
+        return int(self.tiles.any(axis=(3, 4)).sum())
+
+    @property
+    def usual_weight(self) -> float:
+        """Half the mean weight of a ring's fellows in these passes: a gain measurement counts each pair twice."""
+        kernels = self.tiles.reshape(-1, self.tiles.shape[-2] * self.tiles.shape[-1])
+        kernels = kernels / np.maximum(np.abs(kernels).max(axis=1, keepdims=True), 1e-300)
+        runs = np.maximum(np.concatenate([kernels, -kernels]), 0)
+        fellows = (runs.sum(axis=1, keepdims=True) - runs) / max(runs.shape[1] - 1, 1)
+        return float(np.average(fellows, weights=runs)) / 2 if runs.any() else 0.0
+
+    def copies(self, output_rms: float) -> int:
+        """How often to play each input, so that the AWG's rounding averages down far enough."""
+        power = np.einsum("gpobc,g->", self.tiles**2, np.mean(self._feed.factors**2, axis=1)) / self.tiles.shape[2]
+        needed = power * self._feed.rounding**2 / max((_ROUNDING * output_rms) ** 2, 1e-300)
+        return int(np.clip(np.ceil(needed), 1, _MOST_COPIES))
+
+    def averages(self, taps: Taps, output_rms: float) -> int:
+        """The power of two that brings the measured noise down far enough."""
+        largest = np.abs(self.tiles / taps.sounding.gains).max(axis=(3, 4))
+        per_volt = 2 * np.einsum("gpo,g->", largest**2, np.mean(self._feed.factors**2, axis=1)) / largest.shape[2]
+        variance = (
+            per_volt * taps.sounding.noise_v**2 * max(taps.source.test_averages, taps.bench.config.capture.averages)
+        )
+        needed = variance / self._feed.copies / max((_NOISE * output_rms) ** 2, 1e-300)
+        return max(2 ** int(np.ceil(np.log2(np.clip(needed, 1, _MOST_AVERAGES)))), taps.bench.config.capture.averages)
+
+    def run(self, taps: Taps, averages: int, checkpoint: Callable[[], None], **labels: float) -> Array:
+        """Gives (inputs, outputs, samples). `checkpoint` is called between spans."""
+        layer, feed, banks = self._layer, self._feed, taps.shape[0]
+        each = np.arange(layer.output_samples(feed.samples - 2 * layer.padding)) * layer.stride
+        starts = (np.arange(feed.count)[:, None] * feed.samples + each).ravel()
+        result = np.repeat(layer.bias[:, None], starts.size, axis=1)
+        for first, stop in feed.spans:
+            checkpoint()
+            for group in np.flatnonzero(self.tiles.any(axis=(1, 2, 3, 4))).tolist():
+                present = feed.present(group, first, stop)
+                for part, tiles in enumerate(self.tiles[group]):
+                    own = slice(*np.searchsorted(starts, [first - part * banks, stop - part * banks]))
+                    if present is None or own.start == own.stop:
+                        continue
+                    indices = starts[own] + (part + 1) * banks - 1 - first
+                    indices = indices + (length := stop - first + banks) * np.arange(feed.copies)[:, None]
+                    where: dict[str, Any] = labels | {"first": first, "group": group, "part": part}
+                    read = partial(taps.read, present, indices, length * feed.copies, averages, **where)
+                    factors = feed.factors[group, starts[own] // feed.samples]
+                    result[:, own] += factors * _signed(tiles / taps.sounding.gains, read)
+        return result.reshape(len(result), feed.count, -1).swapaxes(0, 1)
+
+
+def _signed(wanted: Array, read: Callable[..., Array]) -> Array:
+    """Each output's piece of kernel. Rings pass only positive weights, and what they pass at 0 is in both runs.
+
+    So a run with no weight at all is the same for every output, and is taken once.
+    """
+    sums: list[Array | float] = []
+    empty: Array | None = None
+    for output, tile in enumerate(wanted):
+        largest, runs = np.abs(tile).max(), []
+        for sign in (1, -1) if largest else ():
+            weights = np.maximum(sign * tile, 0) / largest
+            runs.append(empty if empty is not None and not weights.any() else read(weights, output=output, sign=sign))
+            empty = empty if weights.any() else runs[-1]
+        sums.append(largest * (runs[0] - runs[1]) if runs else 0.0)
+    return np.array(np.broadcast_arrays(np.zeros(1), *sums)[1:])
