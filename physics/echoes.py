@@ -18,26 +18,31 @@ _FACET_M = 0.05
 
 
 def sub_echoes(outline_m: Array, angle_deg: float) -> tuple[Array, Array]:
-    """Round-trip delay from the centre, and amplitude, of each facet that a ray reaches.
+    """Round-trip delay from the centre, and amplitude, of each facet that a ray reaches."""
+    (delays_s,), (amplitudes,) = facet_echoes(outline_m, np.array([angle_deg]))
+    return delays_s[amplitudes > 0], amplitudes[amplitudes > 0]
 
-    Rays travel along +x onto the outline, turned anticlockwise by `angle_deg`. A facet returns 0.5 of
+
+def facet_echoes(outline_m: Array, angles_deg: Array) -> tuple[Array, Array]:
+    """The same as (angles, facets), with the amplitude 0 for a facet in shadow.
+
+    Rays travel along +x onto the outline, turned anticlockwise by each angle. A facet returns 0.5 of
     the reference reflector's amplitude when it faces the antenna, and 0.15 when edge on.
     """
-    cos, sin = np.cos(np.radians(angle_deg)), np.sin(np.radians(angle_deg))
-    corners = outline_m @ np.array([[cos, sin], [-sin, cos]])
-    start, edge = corners[:-1], np.diff(corners, axis=0)
-    length = np.hypot(edge[:, 0], edge[:, 1])
+    corners = outline_m[:, 0] + 1j * outline_m[:, 1]
+    length = np.abs(np.diff(corners))
     along = np.concatenate([[0], np.cumsum(length)])
     facets = np.linspace(0, along[-1], round(along[-1] / _FACET_M) + 1)
-    x, y = (np.interp(facets, along, corners[:, axis]) for axis in (0, 1))
     own_edge = np.maximum(np.searchsorted(along, facets) - 1, 0)
-    facing = np.abs(edge[own_edge, 1]) / length[own_edge]
+    turn = np.exp(1j * np.radians(angles_deg))[:, None]
+    points, corners = turn * np.interp(facets, along, corners), turn * corners
+    start, edge = corners[:, None, :-1], np.diff(corners)[:, None]
+    facing = np.abs(edge[:, 0, own_edge].imag) / length[own_edge]
 
     with np.errstate(divide="ignore", invalid="ignore"):  # an edge along the rays is never crossed
-        share = (y[:, None] - start[:, 1]) / edge[:, 1]
-        crossings = np.where((share >= 0) & (share <= 1), start[:, 0] + share * edge[:, 0], np.inf)
-    lit = x <= crossings.min(axis=1) + 1e-6
-    return 2 * x[lit] / LIGHT_M_PER_S, 0.15 + 0.35 * facing[lit]
+        share = (points.imag[..., None] - start.imag) / edge.imag
+        in_front = (share >= 0) & (share <= 1) & (start.real + share * edge.real + 1e-6 < points.real[..., None])
+    return 2 * points.real / LIGHT_M_PER_S, np.where(in_front.any(axis=2), 0, 0.15 + 0.35 * facing)
 
 
 def pulse_envelope(time_s: Array, bandwidth_hz: float) -> Array:
@@ -50,3 +55,13 @@ def echo_power(delays_s: Array, amplitudes: Array, time_s: Array, carrier_hz: fl
     """Envelope power of sub-echoes that add with their RF phase."""
     phasors = amplitudes * np.exp(-2j * np.pi * carrier_hz * delays_s)
     return np.asarray(np.abs(pulse_envelope(time_s[:, None] - delays_s, bandwidth_hz) @ phasors) ** 2)
+
+
+def echo_fields(delays_s: Array, amplitudes: Array, time_s: Array, carrier_hz: float, bandwidth_hz: float) -> Array:
+    """Complex envelopes of many echoes, from (echoes, sub-echoes), in single precision for speed."""
+    per_s = np.pi * bandwidth_hz / np.sqrt(2 * np.log(2))
+    apart = (time_s * per_s).astype(np.float32) - (delays_s * per_s).astype(np.float32)[..., None]
+    envelopes = np.exp(-np.minimum(apart * apart, 30))  # smaller numbers are slow
+    phase = (-2 * np.pi * carrier_hz * delays_s).astype(np.float32)
+    parts = (np.stack([np.cos(phase), np.sin(phase)], axis=1) * amplitudes[:, None].astype(np.float32)) @ envelopes
+    return np.asarray(parts[:, 0] + 1j * parts[:, 1])

@@ -1,111 +1,190 @@
-"""The first paper's task: tell four letters apart by their echoes, with transfer learning."""
+"""The first paper's task: tell targets apart by their echoes, with its three steps of transfer learning."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..calibration import WeightMap
 from ..calibration.scoring import confusion, nrmse
-from ..drivers.errors import InputError
 from ..lab import RadarBench, Result, Run
-from ..lab.config_benches import RadarConfig
-from ..physics.echoes import ANTENNA_ANGLES_DEG, LETTERS, echo_power, sub_echoes
 from ..physics.units import Array
 from .acquire import acquire_stack, feature_arrays
+from .conv_stack import ConvStack
 from .feeds import Antennas
+from .radar_echoes import TARGETS, draw_scenes, outlines_of, sample_times_s, simulate_echoes, spread_scenes
+from .radar_recipe import Effort, Recipe
 
-TARGETS = tuple(LETTERS)
-_WINDOW_PS = 9200  # holds the round trip across any letter, at any angle
-_SIMULATED_PER_TARGET, _PRETRAINING_SHARE, _PRETRAINING_EPOCHS = 500, 1600 / 2000, 120
-_TRANSFER_SHARE, _TRANSFER_EPOCHS = 220 / 320, 200
+if TYPE_CHECKING:
+    from .radar_network import RadarNetwork, Rows
 
+__all__ = ["TARGETS", "draw_scenes", "simulate_echoes"]
 
-def check_bench(config: RadarConfig) -> None:
-    if len(config.inputs) != len(ANTENNA_ANGLES_DEG):
-        raise InputError("radar.inputs: the radar task needs 2, one for each antenna pair")
-    if abs(config.layers[0].sideband_ghz) != config.pulse.centre_ghz:
-        raise InputError(f"radar.layers[0].sideband_ghz: must be ±{config.pulse.centre_ghz:g}, the pulse's centre_ghz")
-    if config.layers[0].tap_spacing_ps > _WINDOW_PS / 6:
-        raise InputError(f"radar.layers[0].tap_spacing_ps: the radar task needs {_WINDOW_PS // 6} or less")
+PRETRAINED = "pretrained_"  # before the names of the classifier's arrays as they were before transfer
+_PRETRAINING_SHARE, _TRANSFER_SHARE = 1600 / 2000, 220 / 320
+_REHEARSED_FOR_EACH_EPOCH, _MOST_REHEARSED_SAMPLES = 400, 2_000_000
 
 
-def draw_scenes(rng: np.random.Generator, per_target: int) -> tuple[Array, Array]:
-    """Labels and angles, target by target so that the operator swaps letters only three times."""
-    labels = np.repeat(np.arange(len(TARGETS)), per_target)
-    return labels, rng.uniform(0, 360, labels.size).round(1)
+@dataclass(frozen=True)
+class Scenes:
+    """Echoes or final feature maps, and which of them are for what. Test scenes decide nothing."""
+
+    values: Array
+    labels: Array
+    train: Array
+    validation: Array
+    test: Array
+
+    def rows(self, which: Array) -> "Rows":
+        return self.values[which], self.labels[which]
+
+    def arrays(self) -> dict[str, tuple[tuple[str, ...], Array]]:
+        among = {name: np.isin(np.arange(self.labels.size), getattr(self, name)) for name in ("validation", "test")}
+        return {name: (("input",), array) for name, array in ({"label": self.labels} | among).items()}
 
 
-def simulate_echoes(config: RadarConfig, labels: Array, angles_deg: Array) -> Array:
-    """Echo power as (scenes, antenna pairs, samples), at the first layer's tap spacing."""
-    spacing_ps, pulse = config.layers[0].tap_spacing_ps, config.pulse
-    half = int(_WINDOW_PS / 2 // spacing_ps)
-    time_s = np.arange(-half, half + 1) * spacing_ps * 1e-12
-
-    def echo(label: int, angle_deg: float) -> Array:
-        delays_s, amplitudes = sub_echoes(LETTERS[TARGETS[label]], angle_deg)
-        return echo_power(delays_s, amplitudes, time_s, pulse.centre_ghz * 1e9, pulse.bandwidth_ghz * 1e9)
-
-    scenes = zip(labels, angles_deg, strict=True)
-    return np.array([[echo(label, angle + view) for view in ANTENNA_ANGLES_DEG] for label, angle in scenes])
+def joined(recipe: Recipe, *parts: Result) -> Result:
+    """One result of several, that says what it is about."""
+    whole = Result({"method": recipe.method, "layers": recipe.layers, "targets": recipe.names})
+    whole.arrays["target"] = (("target",), np.array(recipe.names))
+    for part in parts:
+        whole.summary |= part.summary
+        whole.arrays |= part.arrays
+    return whole
 
 
-def recognise_targets(run: Run, bench: RadarBench, rings: WeightMap, per_target: int) -> Result:
-    from .radar_network import RadarNetwork, predict
+def simulate_set(run: Run, recipe: Recipe, count: int) -> tuple[Scenes, Array]:
+    """The pretraining set, and its angles."""
+    run.stage("Simulating echoes", 1)
+    labels, angles_deg = spread_scenes(run.rng, count, len(recipe.targets))
+    echoes = recipe.echoes(run.rng, labels, angles_deg)
+    run.advance()
+    return Scenes(echoes, labels, *_split(run, count, _PRETRAINING_SHARE), np.arange(0)), angles_deg
 
-    def split(count: int, share: float) -> list[Array]:
-        return np.split(run.rng.permutation(count), [round(count * share)])
 
-    # 1. Pretrain the whole network on simulated echoes.
-    run.stage("Pretraining", _PRETRAINING_EPOCHS)
-    labels, angles_deg = draw_scenes(run.rng, _SIMULATED_PER_TARGET)
-    echoes = simulate_echoes(bench.config, labels, angles_deg)
-    train, test = split(labels.size, _PRETRAINING_SHARE)
-    network = RadarNetwork(echoes.shape[2], len(TARGETS), run.rng)
-
-    def pretrain() -> list[Array]:
-        network.fit(network.whole, echoes[train], labels[train], _PRETRAINING_EPOCHS, run.advance)
-        return network.parameters()
-
-    network.load(run.step("pretraining", pretrain))  # a step, since another processor would round differently
-    pretraining = float(np.mean(predict(network.whole, echoes[test]) == labels[test]))
-    stack = network.stack()
-
-    # 2. Put its kernels on the chip, and acquire the feature maps of real scenes.
-    labels, angles_deg = draw_scenes(run.rng, per_target)
-    scenes = [(TARGETS[label], float(angle)) for label, angle in zip(labels, angles_deg, strict=True)]
-    run.note(model=stack.as_json(), scenes=scenes)
-    done = acquire_stack(run, bench, rings, stack, Antennas(bench, bench.config.layer(0), scenes, echoes.shape[2]))
-    features = done.outputs[-1]
-
-    # 3. Retrain the classifier alone on some of them, and validate on the rest.
-    run.stage("Transfer learning", _TRANSFER_EPOCHS)
-    train, test = split(labels.size, _TRANSFER_SHARE)
-    before = predict(network.classifier, features[test])
-    network.fit(network.classifier, features[train], labels[train], _TRANSFER_EPOCHS, run.advance)
-    after = predict(network.classifier, features[test])
-
-    # The echoes themselves are never digitised, so only the replayed layer has a digital result.
-    replayed = stack.layers[1].digital(np.maximum(done.outputs[0], 0))
-    matrix = ("target", "predicted")
+def describe_set(run: Run, recipe: Recipe, count: int) -> Result:
+    echoes, angles_deg = simulate_set(run, recipe, count)
+    outlines_m = outlines_of(recipe.targets)
     return Result(
+        {"targets": recipe.names, "echoes": count, "samples": recipe.shape[1]}
+        | {"training_echoes": echoes.train.size, "validation_echoes": echoes.validation.size},
         {
-            "accuracy_pretraining": pretraining,
-            "accuracy_before": float(np.mean(before == labels[test])),
-            "accuracy_after": float(np.mean(after == labels[test])),
-            "training_scenes": train.size,
-            "validation_scenes": test.size,
-            "passes": done.passes,
-            "captures": done.captures,
-            "check_readings": done.check_readings,
-            "replayed_nrmse": nrmse(features, replayed),
-        },
-        {
-            "target": (("target",), np.array(TARGETS)),
-            "label": (("input",), labels),
+            "target": (("target",), np.array(recipe.names)),
+            "echo": (("input", "antenna_pair", "time_ns"), echoes.values),
+            "time_ns": (("time_ns",), sample_times_s(recipe.config) * 1e9),
             "angle_deg": (("input",), angles_deg),
-            "validation": (("input",), np.isin(np.arange(labels.size), test)),
-            "confusion_before": (matrix, confusion(labels[test], before, len(TARGETS))),
-            "confusion_after": (matrix, confusion(labels[test], after, len(TARGETS))),
-            "digital_1": (("input", "channel_1", "sample_1"), replayed),
-            **feature_arrays(measured=done.outputs),
-            **network.classifier_arrays(),
+            "outline_m": (("point", "axis"), np.concatenate(outlines_m)),
+            "point_label": (("point",), np.repeat(np.arange(len(outlines_m)), list(map(len, outlines_m)))),
+            **echoes.arrays(),
         },
     )
+
+
+def pretrain(run: Run, recipe: Recipe, effort: Effort) -> tuple["RadarNetwork", Result]:
+    """1. Train the whole network on simulated echoes."""
+    echoes, _ = simulate_set(run, recipe, effort.echoes)
+    network, held_out = recipe.network(run.rng), echoes.rows(echoes.validation)
+    run.stage("Pretraining", effort.epochs)
+
+    def train() -> list[Array]:
+        curve = network.pretrain(echoes.rows(echoes.train), held_out, effort.epochs, run.advance)
+        return [*network.parameters(), curve]
+
+    stored = run.step("pretraining", train)  # a step, since another processor would round differently
+    count = len(network.parameters())
+    network.load(stored[:count])
+    run.note(model=network.stack().as_json())
+    arrays = network.classifier_arrays(PRETRAINED)
+    if stored[count:]:  # 0.3 stored no curve
+        arrays["pretraining_curve"] = (("epoch", "rows"), stored[count])
+    return network, Result({"accuracy_pretraining": accuracy(network.echo_scores(held_out[0]), held_out[1])}, arrays)
+
+
+def acquire_scenes(
+    run: Run, bench: RadarBench, rings: WeightMap, recipe: Recipe, stack: ConvStack, per_target: int, tests: int
+) -> tuple[Scenes, Result]:
+    """2a. Put the kernels on the chip, and acquire the feature maps of real scenes. The test scenes come last."""
+    count = per_target * len(recipe.targets)
+    drawn = [spread_scenes(run.rng, some, len(recipe.targets)) for some in (count, tests)]
+    labels, angles_deg = (np.concatenate(pair) for pair in zip(*drawn, strict=True))
+    placed = [(recipe.names[label], float(angle)) for label, angle in zip(labels, angles_deg, strict=True)]
+    run.note(scenes=placed)
+    own = {name: np.array(points) for name, points in recipe.targets if points}
+    done = acquire_stack(run, bench, rings, stack, Antennas(bench, bench.config.layer(0), placed, recipe.shape[1], own))
+    scenes = Scenes(done.outputs[-1], labels, *_split(run, count, _TRANSFER_SHARE), count + np.arange(tests))
+
+    # The echoes themselves are never digitised, so only the replayed layers have a digital result.
+    replayed = ConvStack(stack.layers[1:]).digital(np.maximum(done.outputs[0], 0))
+    arrays = feature_arrays(measured=done.outputs, digital=[done.outputs[0], *replayed])
+    del arrays["digital_0"]
+    return scenes, Result(
+        _counts(scenes)
+        | {"passes": done.passes, "captures": done.captures, "check_readings": done.check_readings}
+        | {"replayed_nrmse": nrmse(scenes.values, replayed[-1])},
+        {"angle_deg": (("input",), angles_deg), **scenes.arrays(), **arrays},
+    )
+
+
+def rehearsal(rng: np.random.Generator, recipe: Recipe, stack: ConvStack, epochs: int) -> Callable[[], "Rows"]:
+    """Simulated feature maps for a retraining, made when they are first asked for."""
+
+    @cache
+    def rows() -> "Rows":
+        count = min(epochs * _REHEARSED_FOR_EACH_EPOCH, _MOST_REHEARSED_SAMPLES // recipe.shape[1])
+        labels, angles_deg = spread_scenes(rng, count, len(recipe.targets))
+        return stack.digital(recipe.echoes(rng, labels, angles_deg))[-1], labels
+
+    return rows
+
+
+def transfer(
+    run: Run, recipe: Recipe, stack: ConvStack, network: "RadarNetwork", scenes: Scenes, epochs: int
+) -> Result:
+    """2b. Retrain the classifier alone on the training scenes, and score the others before and after."""
+    run.stage("Transfer learning", epochs)
+    before, more = network.scores(scenes.values), rehearsal(run.rng, recipe, stack, epochs)
+    curve = network.retrain(scenes.rows(scenes.train), scenes.rows(scenes.validation), epochs, run.advance, more)
+    scores = {"before": before, "after": network.scores(scenes.values)}
+    result = score(scenes, scores, scenes.validation)
+    if scenes.test.size:
+        tested = score(scenes, scores, scenes.test, "test_")
+        result = Result(result.summary | tested.summary, result.arrays | tested.arrays)
+    result.summary |= _counts(scenes)
+    result.arrays |= {"transfer_curve": (("transfer_epoch", "rows"), curve)} | network.classifier_arrays()
+    return result
+
+
+def score(scenes: Scenes, scores: dict[str, Array], which: Array, prefix: str = "") -> Result:
+    """3. How the classifier's outputs, before and after transfer, sort these scenes."""
+    result, labels = Result({}), scenes.labels[which]
+    for when, outputs in scores.items():
+        counts = confusion(labels, outputs[which].argmax(axis=1), outputs.shape[1])
+        result.summary[f"{prefix}accuracy_{when}"] = accuracy(outputs[which], labels)
+        result.arrays[f"{prefix}confusion_{when}"] = (("target", "predicted"), counts)
+        result.arrays[f"scores_{when}"] = (("input", "predicted"), outputs)
+    return result
+
+
+def accuracy(scores: Array, labels: Array) -> float:
+    return float(np.mean(scores.argmax(axis=1) == labels))
+
+
+def recognise_targets(
+    run: Run, bench: RadarBench, rings: WeightMap, recipe: Recipe, effort: Effort, per_target: int, tests: int
+) -> Result:
+    network, pretrained = pretrain(run, recipe, effort)
+    scenes, acquired = acquire_scenes(run, bench, rings, recipe, network.stack(), per_target, tests)
+    transferred = transfer(run, recipe, network.stack(), network, scenes, effort.transfer_epochs)
+    return joined(recipe, pretrained, transferred, acquired)
+
+
+def _split(run: Run, count: int, share: float) -> tuple[Array, Array]:
+    order = run.rng.permutation(count)
+    return order[: round(count * share)], order[round(count * share) :]
+
+
+def _counts(scenes: Scenes) -> dict[str, int]:
+    parts = {"training": scenes.train, "validation": scenes.validation, "test": scenes.test}
+    return {f"{name}_scenes": rows.size for name, rows in parts.items()}

@@ -1,6 +1,6 @@
-"""The first paper's network: two strided convolutions, then two fully connected layers."""
+"""The radar task's network, and the first paper's way to train it: strided convolutions, then two dense layers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
@@ -10,11 +10,16 @@ from torch import nn
 from ..physics.units import Array
 from .conv_stack import ConvStack
 
+Rows = tuple[Array, Array]  # inputs, and their labels
+Arrays = dict[str, tuple[tuple[str, ...], Array]]
+
+CHANNELS, TAPS, STRIDE = 4, 3, 2
 _BATCH, _LEARNING_RATE = 50, 3e-3
+_SCORED_EACH_EPOCH = 2000
 
 
 @contextmanager
-def _on_one_thread() -> Iterator[None]:
+def on_one_thread() -> Iterator[None]:
     """Steps this small gain nothing from threads, which wait on each other ten times as long on a busy computer."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -24,54 +29,104 @@ def _on_one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Torch's randomness from this seed, on one thread. The user's own generator is left alone."""
+    with torch.random.fork_rng(devices=[]), on_one_thread():
+        torch.manual_seed(seed)
+        yield
+
+
+def as_tensor(values: Array) -> torch.Tensor:
+    return torch.tensor(values, dtype=torch.float32)
+
+
 class RadarNetwork:
-    def __init__(self, samples: int, classes: int, rng: np.random.Generator) -> None:
-        self._rng, self._classes = rng, classes
-        with torch.random.fork_rng(devices=[]):  # leaves the user's own generator alone
-            torch.manual_seed(int(rng.integers(2**63)))
-            self.extractor = nn.Sequential(
-                nn.Conv1d(2, 4, 3, 2, bias=False), nn.ReLU(), nn.Conv1d(4, 4, 3, 2, bias=False)
-            )
-            features = self.extractor(torch.zeros(1, 2, samples)).numel()
-            # The paper's closing sigmoid is part of the loss.
-            self.classifier = nn.Sequential(
-                nn.ReLU(), nn.Flatten(), nn.Linear(features, 256), nn.Tanh(), nn.Linear(256, classes)
-            )
+    """For echoes of `shape`, which is (antenna pairs, samples). With no layers, the classifier sees the echoes.
+
+    Each way of training gives its curve: for every epoch, the accuracy on the training rows and on the held-out ones.
+    """
+
+    def __init__(self, shape: tuple[int, ...], layers: int, classes: int, rng: np.random.Generator) -> None:
+        self._rng, self._classes, self._seed = rng, classes, int(rng.integers(2**63))
+        with seeded(self._seed):
+            self.extractor = self._extractor(shape[0], layers)
+            with torch.random.fork_rng(devices=[]):
+                features = self.extractor(torch.zeros(1, *shape)).numel()
+            self.classifier = self._classifier(features)
         self.whole = nn.Sequential(self.extractor, self.classifier)
 
     def stack(self) -> ConvStack:
+        assert isinstance(self.extractor, nn.Sequential)
         return ConvStack.from_torch(self.extractor)
 
     def parameters(self) -> list[Array]:
-        return [parameter.numpy(force=True) for parameter in self.whole.parameters()]
+        return [parameter.numpy(force=True).copy() for parameter in self.whole.parameters()]
 
     def load(self, parameters: list[Array]) -> None:
         self.whole.load_state_dict(dict(zip(self.whole.state_dict(), map(torch.tensor, parameters), strict=True)))
 
-    def classifier_arrays(self) -> dict[str, tuple[tuple[str, ...], Array]]:
-        hidden_weight, hidden_bias, output_weight, output_bias = (
-            parameter.numpy(force=True) for parameter in self.classifier.parameters()
-        )
-        return {
-            "hidden_weight": (("hidden", "feature"), hidden_weight),
-            "hidden_bias": (("hidden",), hidden_bias),
-            "output_weight": (("predicted", "hidden"), output_weight),
-            "output_bias": (("predicted",), output_bias),
-        }
+    def classifier_arrays(self, prefix: str = "") -> Arrays:
+        return {prefix + name: (dims, value.numpy(force=True).copy()) for name, dims, value in self._named()}
 
-    @_on_one_thread()
-    def fit(self, part: nn.Module, inputs: Array, labels: Array, epochs: int, after_epoch: Callable[[], None]) -> None:
-        values = torch.tensor(inputs, dtype=torch.float32)
-        targets = torch.eye(self._classes)[labels]
+    def load_classifier(self, arrays: Mapping[str, Array], prefix: str = "") -> None:
+        with torch.no_grad():
+            for name, _, value in self._named():
+                value.copy_(as_tensor(arrays[prefix + name]))
+
+    def scores(self, features: Array) -> Array:
+        """The classifier's outputs, of which the highest is its answer."""
+        return self._outputs(self.classifier, features)
+
+    def echo_scores(self, echoes: Array) -> Array:
+        return self._outputs(self.whole, echoes)
+
+    def pretrain(self, train: Rows, held_out: Rows, epochs: int, advance: Callable[[], None]) -> Array:
+        return self._fit(self.whole, train, held_out, epochs, advance)
+
+    def retrain(
+        self, train: Rows, held_out: Rows, epochs: int, advance: Callable[[], None], rehearsal: Callable[[], Rows]
+    ) -> Array:
+        """Fit the classifier alone to measured features. `rehearsal` simulates more, for a method that wants them."""
+        return self._fit(self.classifier, train, held_out, epochs, advance)
+
+    def _extractor(self, inputs: int, layers: int) -> nn.Module:
+        modules: list[nn.Module] = []
+        for layer in range(layers):
+            modules += [nn.Conv1d(CHANNELS if layer else inputs, CHANNELS, TAPS, STRIDE, bias=False), nn.ReLU()]
+        return nn.Sequential(*modules[:-1])
+
+    def _classifier(self, features: int) -> nn.Module:
+        # The paper's closing sigmoid is part of the loss.
+        return nn.Sequential(
+            nn.ReLU(), nn.Flatten(), nn.Linear(features, 256), nn.Tanh(), nn.Linear(256, self._classes)
+        )
+
+    def _named(self) -> Iterator[tuple[str, tuple[str, ...], torch.Tensor]]:
+        dense = [module for module in self.classifier.modules() if isinstance(module, nn.Linear)]
+        sides = ["feature", *("hidden", "deeper")[: len(dense) - 1], "predicted"]
+        for module, taken, given in zip(dense, sides, sides[1:], strict=False):
+            name = "output" if module is dense[-1] else given
+            yield f"{name}_weight", (given, taken), module.weight
+            yield f"{name}_bias", (given,), module.bias
+
+    def _outputs(self, part: nn.Module, inputs: Array) -> Array:
+        with torch.no_grad(), seeded(self._seed):
+            return np.concatenate([part(rows).numpy() for rows in torch.split(as_tensor(inputs), 2000)])
+
+    def _accuracies(self, part: nn.Module, *sets: Rows) -> list[float]:
+        scored = [(inputs[:_SCORED_EACH_EPOCH], labels[:_SCORED_EACH_EPOCH]) for inputs, labels in sets]
+        return [float(np.mean(self._outputs(part, inputs).argmax(axis=1) == labels)) for inputs, labels in scored]
+
+    @on_one_thread()
+    def _fit(self, part: nn.Module, train: Rows, held_out: Rows, epochs: int, advance: Callable[[], None]) -> Array:
+        values, targets, curve = as_tensor(train[0]), torch.eye(self._classes)[train[1]], []
         optimiser = torch.optim.Adam(part.parameters(), _LEARNING_RATE)
         for _ in range(epochs):
-            for rows in torch.from_numpy(self._rng.permutation(len(labels))).split(_BATCH):  # type: ignore[no-untyped-call]
+            for rows in torch.split(torch.from_numpy(self._rng.permutation(len(values))), _BATCH):
                 optimiser.zero_grad()
                 nn.functional.binary_cross_entropy_with_logits(part(values[rows]), targets[rows]).backward()  # type: ignore[no-untyped-call]
                 optimiser.step()
-            after_epoch()
-
-
-def predict(part: nn.Module, inputs: Array) -> Array:
-    with torch.no_grad():
-        return np.asarray(part(torch.tensor(inputs, dtype=torch.float32)).argmax(dim=1))
+            curve.append(self._accuracies(part, train, held_out))
+            advance()
+        return np.array(curve)

@@ -1,0 +1,199 @@
+"""The radar study's physics, its training, and the steps that need no bench."""
+
+import numpy as np
+import pytest
+from conftest import paper_stack
+from scipy.special import j1
+from test_radar import WEDGE, stopped
+
+from lightloop.app import jobs, radar_jobs
+from lightloop.app.plots import PLOTS
+from lightloop.app.radar_outlines import read_target
+from lightloop.calibration.scoring import nrmse
+from lightloop.drivers import InputError
+from lightloop.lab import Lab
+from lightloop.physics import analog, echoes
+from lightloop.physics.units import LIGHT_M_PER_S
+from lightloop.procedures import radar_echoes, radar_studies
+from lightloop.procedures.conv_stack import ConvLayer, ConvStack
+from lightloop.procedures.radar import draw_scenes, simulate_echoes
+from lightloop.procedures.radar_recipe import Recipe
+from lightloop.procedures.radar_robust import matched
+
+LETTERS = radar_echoes.check_targets("IMLC")
+
+
+@pytest.fixture
+def desk(lab, monkeypatch):
+    """A lab whose benches cannot be opened."""
+    monkeypatch.setattr(Lab, "connect", lambda *_: pytest.fail("a bench was opened"))
+    return lab
+
+
+def test_a_turned_plate_has_the_delays_and_amplitudes_of_its_geometry():
+    angles = np.radians([[10], [30], [200]])
+    delays_s, amplitudes = echoes.facet_echoes(echoes.LETTERS["I"], np.degrees(angles[:, 0]))
+    assert delays_s * LIGHT_M_PER_S == pytest.approx(-2 * np.linspace(-0.3, 0.3, 13) * np.sin(angles))
+    assert amplitudes == pytest.approx((0.15 + 0.35 * np.abs(np.cos(angles))).repeat(13, axis=1))
+
+
+def test_the_fast_echoes_are_the_exact_ones():
+    time_s, outline_m = np.arange(-23, 24) * 200e-12, echoes.LETTERS["M"]
+    fields = echoes.echo_fields(*echoes.facet_echoes(outline_m, np.array([17.0, 123.0])), time_s, 10e9, 4e9)
+    exact = [echoes.echo_power(*echoes.sub_echoes(outline_m, angle), time_s, 10e9, 4e9) for angle in (17, 123)]
+    assert np.abs(fields) ** 2 == pytest.approx(np.array(exact), abs=1e-3)
+
+
+def test_with_perfect_parts_only_the_receivers_curve_is_left(lab, rng, monkeypatch):
+    exact = {"_CLUTTER": (0, 0), "_DRIVE_RAD": (1, 1), "_RECEIVER_LIMIT_RAD": (1.5, 1.5)}
+    for name, value in (dict.fromkeys(("_PLACEMENT_M", "_SIZE", "_ANTENNA_DB", "_POWER_UNIT"), 0) | exact).items():
+        monkeypatch.setattr(radar_echoes, name, value)
+    scenes = (
+        lab.radar_config,
+        np.array([1, 0, 1, 0]),
+        np.array([11.0, 52, 133, 3]),
+        [np.array(WEDGE), echoes.LETTERS["C"]],
+    )
+    amplitude = np.sqrt(simulate_echoes(*scenes))
+    expected = (j1(1.5 * np.tanh(amplitude / 1.5)) / j1(1.5 * np.tanh(1 / 1.5))) ** 2
+    assert radar_echoes.imperfect_echoes(*scenes, rng) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_ring_passes_half_its_light_at_one_half_width():
+    passed = analog.ring_activation(np.array([-1, 0, 1 / 4, 1, 1e9]), drive=4)
+    assert passed[:2].tolist() == [0, 0]
+    assert (passed[2] / passed[4], passed[3]) == pytest.approx((0.5, 1))
+
+
+def test_a_tone_at_the_bandwidth_loses_half_its_power():
+    tone = np.cos(2 * np.pi * 5e9 * 25e-12 * np.arange(800))
+    assert analog.band_limited(tone, 25e-12, 5e9)[100:-100] == pytest.approx(tone[100:-100] / np.sqrt(2), abs=1e-6)
+
+
+def test_ideal_analog_layers_and_a_slow_adc_are_the_strided_network(rng):
+    stack = ConvStack([ConvLayer(rng.normal(size=(4, n, 3)), rng.normal(size=4), stride=2) for n in (2, 4, 4)])
+    fine = rng.random((3, 2, 46 * 8 + 1))
+    waveforms = radar_studies.analog_waveforms(stack, fine, lambda x: np.maximum(x, 0), lambda x: x)
+    assert waveforms[-1][..., ::64] == pytest.approx(stack.digital(fine[..., ::8])[-1])
+
+
+def test_noise_and_the_nonlinearitys_error_have_the_size_that_was_asked_for(rng):
+    passing = ConvLayer(np.eye(4)[:, :, None])
+    stack, values = ConvStack([paper_stack(rng).layers[0], passing]), rng.random((200, 2, 47))
+    ideal = stack.digital(values)
+    assert nrmse(radar_studies.flawed_features(stack, values, 0, 0.2, rng), ideal[1]) == pytest.approx(0.2)
+    noisy = radar_studies.flawed_features(ConvStack(stack.layers[:1]), values, 0.1, 0, rng)
+    assert nrmse(noisy, ideal[0]) == pytest.approx(0.1, rel=0.03)
+
+
+def test_simulated_features_take_on_a_channels_gain_and_offset(rng):
+    features = rng.random((50, 2, 11))
+    measured = features * [[2], [0.5]] + [[0], [1]]
+    assert matched(features, measured[::-1]) == pytest.approx(measured)
+
+
+@pytest.mark.parametrize("method", ["paper", "robust"])
+def test_retraining_fits_the_classifier_and_leaves_the_kernels(lab, rng, method):
+    labels, angles_deg = draw_scenes(rng, 30)
+    network = Recipe(lab.radar_config, method, 2, LETTERS).network(rng)
+    stack = network.stack()
+    rows = 10 * stack.digital(simulate_echoes(lab.radar_config, labels, angles_deg))[-1], labels
+    before = np.mean(network.scores(rows[0]).argmax(axis=1) == labels)
+    curve = network.retrain(rows, rows, 100, lambda: None, lambda: rows)
+    assert before < 0.5 < 0.8 < np.mean(network.scores(rows[0]).argmax(axis=1) == labels) == curve[-1, 0]
+    assert network.stack().as_json() == stack.as_json()
+
+
+def test_the_chip_gets_the_kernels_that_were_trained(lab, rng, monkeypatch):
+    for name in ("_WEIGHT_ERROR", "_NOISE", "_SAMPLE_ERROR"):
+        monkeypatch.setattr(f"lightloop.procedures.radar_robust.{name}", 0.0)
+    network, values = Recipe(lab.radar_config, "robust", 3, LETTERS).network(rng), rng.normal(size=(5, 2, 47))
+    assert network.scores(network.stack().digital(values)[-1]) == pytest.approx(network.echo_scores(values), abs=1e-5)
+
+
+def test_the_simulator_gives_the_papers_set(desk):
+    run = radar_jobs.simulate(desk)
+    data = run.dataset()
+    assert (run.summary["training_echoes"], int(data["validation"].sum()), run.summary["simulated"]) == (
+        1600,
+        400,
+        True,
+    )
+    assert (data["echo"].shape, np.bincount(data["label"]).tolist()) == ((2000, 2, 47), [500] * 4)
+    small = radar_jobs.simulate(desk, targets=["L", ("wedge", WEDGE)], echoes=21, imperfect=True)
+    assert len(list(PLOTS["radar simulate"](small))) == 1
+
+
+def test_a_comparison_counts_what_each_network_digitises_and_resumes(desk):
+    options = {"echoes": 100, "epochs": 2, "layers": 3}
+    whole = radar_jobs.compare(desk, **options)
+    assert whole.dataset()["digitised_samples"].values.tolist() == [4 * 5, 2 * 47, 4 * 5, 4, 2 * 5, 2 * 11]
+    assert len(list(PLOTS["radar compare"](whole))) == 3
+    assert stopped(desk, radar_jobs.compare, "Comparing", 7, **options).step_count() == 2
+    assert jobs.resume(desk).arrays["scores"] == pytest.approx(whole.arrays["scores"])
+
+
+def test_analog_errors_cost_accuracy_and_transfer_wins_some_back(desk):
+    pretrained = radar_jobs.pretrain(desk, echoes=10_000, epochs=5)
+    options = {"noise": [1, 0], "error": [0, 1], "test_scenes": 300, "epochs": 20}
+    swept = radar_jobs.robustness(desk, **options)
+    before, after = (swept.dataset()[f"accuracy_{when}"] for when in ("before", "after"))
+    clean, bent = {"noise": 0, "activation_error": 0}, {"noise": 0, "activation_error": 1}
+    assert before.sel(clean) > 0.85 > 0.7 > before.sel(noise=1, activation_error=0)
+    assert before.sel(bent) + 0.1 < after.sel(bent) < after.sel(clean)
+    stopped(desk, radar_jobs.robustness, "Sweeping errors", 30, **options)
+    assert jobs.resume(desk).summary["accuracy_after"] == swept.summary["accuracy_after"]
+
+    good, slow = (radar_jobs.analog(desk, bandwidth_ghz=ghz, test_scenes=100, epochs=5) for ghz in (15, 0.5))
+    assert good.summary["adc_rate_ghz"] == 1.25
+    assert good.summary["accuracy_after"] > 0.75 > slow.summary["accuracy_before"]
+    assert good.dataset()["features"].shape == (320, 4, 11)
+    assert [len(list(PLOTS[run.facts["procedure"]](run))) for run in (pretrained, swept, good)] == [1, 1, 3]
+
+
+def test_an_outline_is_read_as_a_spreadsheet_saves_it(tmp_path):
+    (path := tmp_path / "wedge.csv").write_text("My wedge\nx (m);y (m)\n-0,3;-0,2\n0,3;0\n0,3;0\n-0,3;0,2\n")
+    given = [read_target(text) for text in ("M", str(path), f"arrow={path}")]
+    assert radar_echoes.check_targets(given) == [("M", None), ("wedge", WEDGE), ("arrow", WEDGE)]
+    path.write_text("0.1,0.2,0.3\n0.2,0.1,0.3\n")
+    with pytest.raises(InputError, match="line 1: an outline has two columns"):
+        read_target(str(path))
+    with pytest.raises(InputError, match="neither a file nor one of the letters"):
+        read_target("X")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"targets": ["I"]}, "from 2 to 12 targets"),
+        ({"targets": ["I", "I"]}, "the name I is taken"),
+        ({"targets": ["I", "X"]}, "needs an outline"),
+        ({"targets": ["I", ("reflector", WEDGE)]}, "is taken"),
+        ({"targets": ["I", ("a\nb", WEDGE)]}, "printable"),
+        ({"targets": ["I", ("cm", 100 * np.array(WEDGE))]}, "give its points in metres"),
+        ({"targets": ["I", ("dot", [[0, 0], [0, 0]])]}, "from 0.05 to 5 m long"),
+        ({"targets": ["I", ("gap", [[0, 0], [0, np.nan]])]}, "two finite numbers"),
+        ({"targets": ["I", ("ragged", [[0, 0], [0]])]}, "two finite numbers"),
+        ({"method": "best"}, "robust or paper"),
+        ({"layers": 4}, "layers must be from 2 to 3"),
+        ({"echoes": 10**6}, "echoes must be from 20 to 400,000"),
+        ({"transfer_epochs": 0}, "epochs of transfer"),
+        ({"test_scenes": -1}, "test scenes"),
+    ],
+)
+def test_bad_input_is_refused_before_the_bench_is_opened(desk, options, message):
+    with pytest.raises(InputError, match=message):
+        jobs.run_radar(desk, **options)
+    assert not desk.runs.ids()
+
+
+def test_a_step_says_which_run_it_needs(desk):
+    with pytest.raises(InputError, match="run `lightloop radar pretrain`"):
+        radar_jobs.acquire(desk)
+    unfinished = stopped(desk, radar_jobs.pretrain, "Pretraining", 0, echoes=20)
+    with pytest.raises(InputError, match="is failed; this needs a finished one"):
+        radar_jobs.acquire(desk, unfinished.id)
+    with pytest.raises(InputError, match="is of `radar pretrain`; this needs `radar acquire` or `radar run`"):
+        radar_jobs.transfer(desk, unfinished.id)
+    with pytest.raises(InputError, match="noise must be from 0 to 2, not nan"):
+        radar_jobs.robustness(desk, noise=[float("nan")])
