@@ -36,17 +36,21 @@ JOBS = {
     "calibrate": jobs.calibrate_rings,
     "curves": partial(jobs.calibrate_rings, method="curves"),
     "drift": jobs.calibrate_drift,
+    "delays": jobs.calibrate_delays,
+    "modulators": jobs.calibrate_modulators,
     "set": partial(jobs.set_weights, weights=_RNG.random((3, 4))),
     "trim": partial(jobs.verify_weights, vectors=8, trim=True),
     "verify": partial(jobs.verify_weights, vectors=30),
-    "acquire": partial(jobs.acquire, model=_STACK, inputs=_RNG.random((6, 2, 40))),
+    "acquire": partial(jobs.acquire, model=_STACK, inputs=_RNG.random((6, 2, 40)), pack=2),
     "radar": partial(jobs.run_radar, scenes=2),
-    "train": partial(jobs.train, iterations=2, test_rows=60),
+    "train": partial(jobs.train, method="paper", iterations=2, test_rows=60),
 }
 SHARES = {
     "calibrate": 4,
     "curves": 1,
     "drift": 1,
+    "delays": 1,
+    "modulators": 1,
     "set": 1,
     "trim": 2,
     "verify": 2,
@@ -181,7 +185,8 @@ def other_result(run, unbroken):
     keys = [
         key
         for key in unbroken.summary
-        if key not in ("run", "calibration", "method", "true_transmission") and "seconds" not in key
+        if key not in ("run", "calibration", "method", "modes", "findings", "true_transmission")
+        and "seconds" not in key
     ]
     pairs = [(numbers(run.summary[key]).astype(float), numbers(unbroken.summary[key]).astype(float)) for key in keys]
     return not all(np.allclose(a, b, rtol=_TOLERANCE, atol=_TOLERANCE) for a, b in pairs)

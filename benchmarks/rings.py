@@ -1,16 +1,13 @@
 """The ring figures of docs/results.md: both methods on the same chips, scored on the twins' true weights."""
 
-import argparse
-import os
-import statistics
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import yaml
+from seeds import over_seeds, parser
 
 from lightloop.app import jobs
 from lightloop.calibration import score_weights
@@ -59,7 +56,6 @@ def wait(lab, hours):
 
 
 def one(large, seed):
-    """Each figure by its label, with `max` if less is better."""
     found = {}
     with tempfile.TemporaryDirectory() as folder:
         for method in ("curves", "model"):
@@ -89,21 +85,9 @@ def one(large, seed):
     return found
 
 
-def number(value):
-    return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.2f}"
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--large", action="store_true", help="8 banks of 8 rings")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(1000, 1009), metavar=("FIRST", "LAST"))
-    parser.add_argument("--jobs", type=int, default=2)
-    given = parser.parse_args()
-    os.environ["OMP_NUM_THREADS"] = "1"
-    with ProcessPoolExecutor(given.jobs) as pool:
-        results = list(pool.map(partial(one, given.large), range(given.seeds[0], given.seeds[1] + 1)))
-    print("| Figure (simulated) | Median | Worst |\n|---|---|---|")
-    for label, (_, worst) in results[0].items():
-        values = [result[label][0] for result in results]
-        print(f"| {label} | {number(statistics.median(values))} | {number(worst(values))} |")
+    options = parser(__doc__)
+    options.add_argument("--large", action="store_true", help="8 banks of 8 rings")
+    given = options.parse_args()
+    results = over_seeds(partial(one, given.large), given)
     print("\nEach chip's floor:", ", ".join(f"{result['The floor, bits'][0]:.2f}" for result in results))

@@ -33,12 +33,11 @@ def sample(signal: Array, index: Array, *, periodic: bool = False) -> Array:
 
 
 def rounded(signal: Array, codes: int, cycles_per_sample: float) -> Array:
-    """A signal from -1 to 1 in steps of 1 / `codes`, with the rounding errors cancelling near that frequency.
+    """A signal from -1 to 1 in steps of 1 / `codes`, with the rounding errors kept away from about that frequency.
 
-    Each error is carried to the next sample or, with a carrier, half a cycle on. That takes one code of room.
+    They pass a filter with a notch there, whose whole-number taps keep the result whole. That takes two codes of room.
     """
-    lag = round(0.5 / abs(cycles_per_sample)) if cycles_per_sample else 1
-    rows = np.pad(signal * (codes - 1), (0, -signal.size % lag)).reshape(-1, lag)
-    signs = (-1.0 if cycles_per_sample else 1.0) ** np.arange(len(rows))[:, None]
-    steps = np.diff(np.rint(np.cumsum(signs * rows, axis=0)), axis=0, prepend=0)
-    return np.asarray((signs * steps).ravel()[: signal.size] / codes)
+    from scipy.signal import lfilter
+
+    notch = [1, -round(2 * np.cos(2 * np.pi * cycles_per_sample)), 1] if cycles_per_sample else [1, -1]
+    return np.asarray(lfilter(notch, [1], np.rint(lfilter([1], notch, signal * (codes - 2)))) / codes)

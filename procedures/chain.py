@@ -89,8 +89,11 @@ class Chain:
         """
         source, self.soundings = taps.source, [self.find(taps)]
         changed = np.abs(self.trim(taps)).max() > 5e-4  # which changes a gain by 0.1 %
+        before_ps = np.inf
         for _ in range(_ROUNDS):
-            changed |= lines and self._move_lines(taps)
+            if lines and _ON_TIME_PS < (off_ps := np.abs(self.late_ps(taps)).max()) < 0.7 * before_ps:
+                self._move_lines(taps)  # but not again if the last move did not help
+                changed, before_ps = True, off_ps
             changed |= isinstance(source, Player) and source.straighten(taps.sounding)
             if not changed:
                 break
@@ -134,12 +137,10 @@ class Chain:
         """Of each tap against the first."""
         return np.asarray((taps.sounding.late - taps.sounding.late[0]) * taps.source.setting.tap_spacing_ps)
 
-    def _move_lines(self, taps: Taps) -> bool:
+    def _move_lines(self, taps: Taps) -> None:
         """Only those that are off, since each may take a person."""
         late_ps = self.late_ps(taps)
-        if moving := np.abs(late_ps).max() > _ON_TIME_PS:
-            taps.positions_ps = self._within_travel(taps.positions_ps - late_ps * (np.abs(late_ps) > _ON_TIME_PS))
-        return bool(moving)
+        taps.positions_ps = self._within_travel(taps.positions_ps - late_ps * (np.abs(late_ps) > _ON_TIME_PS))
 
     def _nominal_ps(self, setting: ChipLayer) -> Array:
         offsets_ps = np.array(self.bench.config.line_offsets_ps(setting))

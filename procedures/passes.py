@@ -11,7 +11,7 @@ from .conv_stack import ConvLayer
 from .feeds import Feed
 from .taps import Taps
 
-_NOISE, _ROUNDING = 0.004, 0.007  # what each may add, as a share of the layer's RMS output
+_NOISE, _ROUNDING = 0.004, 0.005  # what each may add, as a share of the layer's RMS output
 _MOST_AVERAGES, _MOST_COPIES = 4096, 4
 
 

@@ -48,7 +48,7 @@ class Player:
         self._pilot = make_pilot(min(_PILOT, self.most_samples - _LEAD))
         self.per_sample = 2 * int(np.clip(round(setting.tap_spacing_ps / 50), 4, 8))
         # What the AWG's steps leave, as a share of the range. The detector beats them down from around a carrier.
-        self.rounding = (0.25 if setting.sideband_ghz else 0.05) / _CODES
+        self.rounding = (0.16 if setting.sideband_ghz else 0.05) / _CODES
         self._test: Present | None = None
 
     def beacon(self) -> tuple[Present, int]:

@@ -104,8 +104,10 @@ JOBS = {
     "drift": jobs.calibrate_drift,
     "trim": lambda lab: jobs.verify_weights(lab, vectors=10, trim=True),
     "verify": lambda lab: jobs.verify_weights(lab, vectors=40),
-    "acquire": lambda lab: jobs.acquire(lab, paper_stack(rng := np.random.default_rng(1)), rng.random((3, 2, 47))),
-    "train": lambda lab: jobs.train(lab, iterations=3, test_rows=30),
+    "acquire": lambda lab: jobs.acquire(
+        lab, paper_stack(rng := np.random.default_rng(1)), rng.random((3, 2, 47)), pack=1
+    ),
+    "train": lambda lab: jobs.train(lab, method="paper", iterations=3, test_rows=30),
 }
 
 

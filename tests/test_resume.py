@@ -136,7 +136,7 @@ def test_drift_during_the_pause_is_refused_unless_accepted(calibrated, name, ste
             accept_drift=True,
         ).summary["drift_accepted"]
     else:  # its readings since the last check were in doubt, and are taken again
-        assert warm.runs.open().step_count() == {20: 1, 42: 42, 30: 17}[steps]
+        assert warm.runs.open().step_count() == {20: 1, 42: 42, 30: 19}[steps]
         with pytest.raises(Drifted):
             jobs.resume(warm)
         assert jobs.resume(calibrated).facts["status"] == "finished"

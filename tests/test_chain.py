@@ -1,0 +1,120 @@
+"""The delay and modulator calibrations, and a torch network with the chip in its loop."""
+
+import numpy as np
+import pytest
+import torch
+from conftest import write_lab
+from scipy.special import j1
+from torch import nn
+
+from lightloop.app import jobs
+from lightloop.app.on_chip import on_chip
+from lightloop.app.report import write_report
+from lightloop.calibration import CalibrationError
+from lightloop.drivers import InputError
+from lightloop.lab import Lab
+from lightloop.physics.signals import rounded
+from lightloop.procedures.conv_stack import ConvLayer, ConvStack
+from lightloop.sims.radar_bench import RadarPhysics
+
+MANUAL = {f"instruments.delay_{n}": {"driver": "manual_delay", "travel_ps": 560} for n in (1, 2)}
+
+
+@pytest.mark.parametrize(("changes", "layer"), [({}, 0), (MANUAL, 1)], ids=["motorised", "manual"])
+def test_delays_are_corrected_to_2_ps_and_the_next_run_starts_there(calibrated, tmp_path, rng, changes, layer):
+    lab = Lab(write_lab(tmp_path, changes))
+    summary = (run := jobs.calibrate_delays(lab, layer=layer)).summary
+    with lab.radar() as bench:
+        physics = bench._station._twins.bench.physics
+    paths_ps = physics._path_ps - [0, 200, 400]
+    assert summary["late_before_ps"] == pytest.approx(paths_ps - paths_ps[0], abs=1)
+    assert np.abs(summary["true_late_ps"]).max() < 2 < np.abs(summary["late_before_ps"]).max()
+    gains = np.array(summary["gains_v"])
+    assert gains[:, 1] / gains[:, 0] == pytest.approx(physics._channel_power[2] / physics._channel_power[1], rel=0.01)
+    assert "<figure>" in write_report([run], tmp_path / "report.html").read_text()
+
+    later = jobs.acquire(lab, ConvStack([ConvLayer([[[1, 2, 3]]])]), rng.random((1, 1, 30)))
+    lines = [request.values["bank"] for request in later.requests() if request.action == "delay"]
+    assert len(lines) == len(set(lines))
+
+
+def test_a_manual_line_that_cannot_be_set_to_2_ps_is_named(calibrated, tmp_path, monkeypatch):
+    lines_ps = RadarPhysics._lines_ps
+
+    def seized(physics):
+        """Its tap stays 10 ps late."""
+        return np.append(lines_ps(physics)[:2], 410 + lines_ps(physics)[0] + physics._path_ps[0] - physics._path_ps[2])
+
+    monkeypatch.setattr(RadarPhysics, "_lines_ps", seized)
+    with pytest.raises(CalibrationError, match=r"tap 2 stays \+\d+\.\d ps off after delay_2"):
+        jobs.calibrate_delays(Lab(write_lab(tmp_path, MANUAL)))
+    assert not list(tmp_path.glob("*/calibrations/delays*"))
+
+
+def test_the_modulators_response_is_its_closed_form_and_is_made_straight(make_lab, tmp_path, rng):
+    lab = make_lab({"simulation.radar": {"v_pi": 1.1, "bias_spread_rad": 0}})
+    jobs.calibrate_rings(lab)
+    run = jobs.calibrate_modulators(lab)
+    level, drive = run.arrays["level"], np.pi * 0.4 / 1.1 * 125 / 127
+    sideband = j1(drive * 2 ** (-0.5 * (10 / 25) ** 2) * np.sqrt(0.04 + 0.96 * level)) ** 2
+    for found, power in zip(run.arrays["response_before"], (sideband, np.sin(drive * (2 * level - 1))), strict=True):
+        assert found == pytest.approx(np.tile((power - power[0]) / np.ptp(power), (2, 1)), abs=0.004)
+    assert np.max(run.summary["bend_after"]) < 0.0012 < 0.015 < np.min(run.summary["bend_before"])
+    assert "<figure>" in write_report([run], tmp_path / "report.html").read_text()
+
+    jobs.calibrate_delays(lab)
+    later = jobs.acquire(lab, ConvStack([ConvLayer([[[1, -2, 3]]])]), rng.random((4, 1, 30)))
+    assert (len(list(later.steps("test signal"))), later.summary["nrmse"] < 0.015) == (7, True)
+
+
+def test_an_overdriven_modulator_is_named(make_lab):
+    lab = make_lab({"simulation.radar.v_pi": 0.6, "radar.layers.0.sideband_ghz": 0})
+    jobs.calibrate_rings(lab)
+    with pytest.raises(CalibrationError, match=r"input 0 turns back .* lower playback_vpp"):
+        jobs.calibrate_modulators(lab)
+
+
+@pytest.mark.parametrize("cycles_per_sample", [0, 1 / 3, -1 / 6])
+def test_rounding_errors_cancel_at_the_carrier(rng, cycles_per_sample):
+    signal = np.append(rng.uniform(-1, 1, 5998), [1, -1])
+    codes = 127 * rounded(signal, 127, cycles_per_sample)
+    assert np.abs(codes).max() <= 127
+    assert codes == pytest.approx(np.rint(codes))
+    assert abs((codes - 125 * signal) @ np.exp(2j * np.pi * cycles_per_sample * np.arange(6000))) < 3  # or about 22
+
+
+def test_any_network_runs_forward_on_the_chip_and_backward_through_its_model(calibrated):
+    torch.manual_seed(0)
+    network = nn.Sequential(
+        nn.Conv1d(1, 3, 5, padding="same"),
+        nn.Tanh(),
+        nn.MaxPool1d(2),
+        nn.Conv1d(3, 2, 3),
+        nn.Flatten(),
+        nn.Linear(36, 1),
+    )
+    inputs = torch.randn(16, 1, 40)
+    with on_chip(calibrated, network) as chip:
+        (measured := chip(inputs)).square().sum().backward()
+    ours = [parameter.grad.clone() for parameter in network.parameters()]
+    network.zero_grad()
+    (digital := network(inputs)).square().sum().backward()
+    assert 0 < (measured - digital).norm() < 0.03 * digital.norm()
+    for got, parameter in zip(ours, network.parameters(), strict=True):
+        assert (got - parameter.grad).norm() < 0.05 * parameter.grad.norm()
+    assert calibrated.runs.open(chip.run).summary["convolutions"] == 2
+    with pytest.raises(InputError, match="the bench is closed"):
+        chip(inputs)
+
+
+def test_kernels_are_fine_tuned_with_the_chip_in_the_loop(calibrated, tmp_path):
+    torch.manual_seed(0)
+    conv, wanted, inputs = nn.Conv1d(1, 1, 3, bias=False), torch.tensor([[[0.5, -1.0, 0.25]]]), torch.randn(8, 1, 50)
+    optimiser = torch.optim.SGD(conv.parameters(), 0.4)
+    with on_chip(Lab(write_lab(tmp_path, {"radar.layers.0.sideband_ghz": 0})), conv) as chip:
+        for _ in range(5):
+            optimiser.zero_grad()
+            nn.functional.mse_loss(chip(inputs), nn.functional.conv1d(inputs, wanted)).backward()
+            optimiser.step()
+    assert conv.weight.numpy(force=True) == pytest.approx(wanted.numpy(), abs=0.02)
+    assert len(calibrated.runs.open(chip.run).requests()) == 4  # the operator sets up once
