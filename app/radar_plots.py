@@ -19,6 +19,7 @@ _RIVALS = {
     "down_sampled": "Down-sampled",
     "down_sampled_no_extractor": "Down-sampled,\nno extractor",
     "same_data_no_extractor": "Same data rate,\nno extractor",
+    "averaged_no_extractor": "Averaged,\nno extractor",
 }
 
 
@@ -45,7 +46,9 @@ def _echoes(run: StoredRun) -> Plots:
 def _curve(axis: Any, curve: Array, title: str, rows: str) -> None:
     for values, label in zip(100 * curve.T, (f"training {rows}", f"validation {rows}"), strict=True):
         axis.plot(np.arange(1, len(curve) + 1), values, ".-" if len(curve) < 50 else "-", label=label)
-    axis.set(title=title, xlabel="Epoch", ylabel="Accuracy (%)")
+    lowest = min(100 * curve.min(), 99)
+    margin = 0.05 * (100 - lowest)
+    axis.set(title=title, xlabel="Epoch", ylabel="Accuracy (%)", ylim=(lowest - margin, 100 + margin))
     axis.locator_params("x", integer=True, min_n_ticks=1)
     axis.legend(frameon=False, loc="lower right")
 
@@ -137,12 +140,14 @@ def _comparison(run: StoredRun) -> Plots:
     axes[0, 0].set(ylabel="Accuracy (%)", ylim=(0, 110), yticks=range(0, 101, 25))
     yield "Accuracy on simulated echoes, and the samples that each network digitises for one scene.", figure
 
-    figure, axes = grid(2, 3, 5.2 + 0.3 * len(data["target"]))
-    for axis, title, counts in zip(axes.flat, titles, data["confusion"], strict=True):
+    figure, axes = grid(2, 4, 4.6 + 0.3 * len(data["target"]))
+    axes[1, 3].remove()
+    for axis, title, counts in zip(axes.flat[:-1], titles, data["confusion"], strict=True):
         _matrix(axis, counts, data["target"], title)
     yield "Their confusion matrices.", figure
-    figure, axes = grid(2, 3, 6.4)
-    _embed(axes.flat, dict(zip(titles, data["scores"], strict=True)), data["label"], data["target"])
+    figure, axes = grid(2, 4, 5.6)
+    axes[1, 3].remove()
+    _embed(axes.flat[:-1], dict(zip(titles, data["scores"], strict=True)), data["label"], data["target"])
     yield "t-SNE of their classifiers' outputs.", figure
 
 

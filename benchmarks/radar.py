@@ -19,6 +19,7 @@ COMPARED = {
     "Down-sampled, with an extractor": "accuracy_down_sampled",
     "Down-sampled, no extractor": "accuracy_down_sampled_no_extractor",
     "The extractor's data rate, no extractor": "accuracy_same_data_no_extractor",
+    "Averaged, then down-sampled, no extractor": "accuracy_averaged_no_extractor",
 }
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from ..calibration.scoring import confusion, nrmse
 from ..lab import Result, Run
@@ -36,6 +37,8 @@ def compare(run: Run, recipe: Recipe, effort: Effort) -> Result:
         "down_sampled_no_extractor": (slow, 0),
         # Ours: four feature maps need as many samples in all as two antenna pairs at twice their rate.
         "same_data_no_extractor": (down_sampled(full, 2 ** (layers - 1)), 0),
+        # Ours: what a plain filter after a detector would do, with nothing learnt.
+        "averaged_no_extractor": (down_sampled(uniform_filter1d(full, 2**layers, mode="constant"), 2**layers), 0),
     }
 
     def train(inputs: Array, depth: int) -> dict[str, Any]:

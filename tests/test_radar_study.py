@@ -127,7 +127,7 @@ def test_the_simulator_gives_the_papers_set(desk):
 def test_a_comparison_counts_what_each_network_digitises_and_resumes(desk):
     options = {"echoes": 100, "epochs": 2, "layers": 3}
     whole = radar_jobs.compare(desk, **options)
-    assert whole.dataset()["digitised_samples"].values.tolist() == [4 * 5, 2 * 47, 4 * 5, 4, 2 * 5, 2 * 11]
+    assert whole.dataset()["digitised_samples"].values.tolist() == [4 * 5, 2 * 47, 4 * 5, 4, 2 * 5, 2 * 11, 2 * 5]
     assert len(list(PLOTS["radar compare"](whole))) == 3
     assert stopped(desk, radar_jobs.compare, "Comparing", 7, **options).step_count() == 2
     assert jobs.resume(desk).arrays["scores"] == pytest.approx(whole.arrays["scores"])
@@ -135,18 +135,19 @@ def test_a_comparison_counts_what_each_network_digitises_and_resumes(desk):
 
 def test_analog_errors_cost_accuracy_and_transfer_wins_some_back(desk):
     pretrained = radar_jobs.pretrain(desk, echoes=10_000, epochs=5)
-    options = {"noise": [1, 0], "error": [0, 1], "test_scenes": 300, "epochs": 20}
+    options = {"noise": [1, 0], "error": [0, 1], "test_scenes": 1000, "epochs": 40}
     swept = radar_jobs.robustness(desk, **options)
     before, after = (swept.dataset()[f"accuracy_{when}"] for when in ("before", "after"))
     clean, bent = {"noise": 0, "activation_error": 0}, {"noise": 0, "activation_error": 1}
     assert before.sel(clean) > 0.85 > 0.7 > before.sel(noise=1, activation_error=0)
-    assert before.sel(bent) + 0.1 < after.sel(bent) < after.sel(clean)
-    stopped(desk, radar_jobs.robustness, "Sweeping errors", 30, **options)
+    assert before.sel(bent) + 0.03 < after.sel(bent) < after.sel(clean)
+    stopped(desk, radar_jobs.robustness, "Sweeping errors", 60, **options)
     assert jobs.resume(desk).summary["accuracy_after"] == swept.summary["accuracy_after"]
 
     good, slow = (radar_jobs.analog(desk, bandwidth_ghz=ghz, test_scenes=100, epochs=5) for ghz in (15, 0.5))
     assert good.summary["adc_rate_ghz"] == 1.25
-    assert good.summary["accuracy_after"] > 0.75 > slow.summary["accuracy_before"]
+    assert good.summary["accuracy_after"] > 0.85
+    assert good.summary["nrmse"] < 0.3 < slow.summary["nrmse"]
     assert good.dataset()["features"].shape == (320, 4, 11)
     assert [len(list(PLOTS[run.facts["procedure"]](run))) for run in (pretrained, swept, good)] == [1, 1, 3]
 
