@@ -1,19 +1,21 @@
 """Targets, from what `--target` is given."""
 
+import re
 from pathlib import Path
 
 from ..drivers.errors import InputError
-from ..drivers.tables import read_table
+from ..drivers.tables import read_columns, read_table
 from ..physics.units import Array
 from ..procedures.radar_echoes import TARGETS
 
 
 def read_outline(path: str | Path) -> Array:
-    """A table with x and y in metres, and a row for each corner."""
+    """A table with x and y in metres, and a row for each corner. Only a header can put y first."""
     lines, points_m = read_table(Path(path))
     if (columns := points_m.shape[1]) != 2:
         raise InputError(f"{path}, line {lines[0]}: an outline has two columns of numbers, x and y, not {columns}")
-    return points_m
+    headings = (re.match(r"[xy](?![a-z])", name.lower()) for name in read_columns(Path(path), "OUTLINE").names)
+    return points_m[:, ::-1] if [axis[0] for axis in headings if axis] == ["y", "x"] else points_m
 
 
 def read_target(text: str) -> str | tuple[str, Array]:

@@ -76,9 +76,17 @@ def _retraining(run: StoredRun) -> Plots:
         yield "Retraining the classifier on the acquired feature maps.", figure
 
 
+def _is_wide(names: Array) -> bool:
+    return len(names) > 5 or max(map(len, names)) > 3
+
+
+def _matrix_height(names: Array) -> float:
+    return float(2.6 + 0.2 * len(names) + 0.05 * max(map(len, names)))
+
+
 def _matrix(axis: Any, counts: Array, names: Array, title: str) -> None:
     confusion(axis, counts, names, title)
-    if len(names) * max(map(len, names)) > 16:
+    if _is_wide(names) and max(map(len, names)) > 1:
         axis.tick_params("x", labelrotation=90)
 
 
@@ -87,7 +95,7 @@ def _confusions(run: StoredRun) -> Plots:
     scored = summary.get("scored_on", "test" if "accuracy_digital" in summary else "validation")
     for prefix, kind in (("", scored), ("test_", "test")):
         if f"{prefix}confusion_after" in data:
-            figure, axes = grid(1, 2, 2.7 + 0.2 * len(data["target"]))
+            figure, axes = grid(1, 2, _matrix_height(data["target"]))
             for axis, when in zip(axes[0], _WHEN, strict=True):
                 _matrix(axis, data[f"{prefix}confusion_{when}"], data["target"], f"{when.title()} transfer")
             yield f"Confusion matrices of the {kind} scenes.", figure
@@ -140,8 +148,9 @@ def _comparison(run: StoredRun) -> Plots:
     axes[0, 0].set(ylabel="Accuracy (%)", ylim=(0, 110), yticks=range(0, 101, 25))
     yield "Accuracy on simulated echoes, and the samples that each network digitises for one scene.", figure
 
-    figure, axes = grid(2, 4, 4.6 + 0.3 * len(data["target"]))
-    axes[1, 3].remove()
+    wide = _is_wide(data["target"])
+    figure, axes = grid(4, 2, 4 * _matrix_height(data["target"])) if wide else grid(2, 4, 5.8)
+    axes[-1, -1].remove()
     for axis, title, counts in zip(axes.flat[:-1], titles, data["confusion"], strict=True):
         _matrix(axis, counts, data["target"], title)
     yield "Their confusion matrices.", figure

@@ -156,6 +156,8 @@ def test_an_outline_is_read_as_a_spreadsheet_saves_it(tmp_path):
     (path := tmp_path / "wedge.csv").write_text("My wedge\nx (m);y (m)\n-0,3;-0,2\n0,3;0\n0,3;0\n-0,3;0,2\n")
     given = [read_target(text) for text in ("M", str(path), f"arrow={path}")]
     assert radar_echoes.check_targets(given) == [("M", None), ("wedge", WEDGE), ("arrow", WEDGE)]
+    path.write_text("Y_m,X_m\n-0.2,-0.3\n0,0.3\n0.2,-0.3\n")
+    assert read_target(str(path))[1].tolist() == WEDGE
     path.write_text("0.1,0.2,0.3\n0.2,0.1,0.3\n")
     with pytest.raises(InputError, match="line 1: an outline has two columns"):
         read_target(str(path))
