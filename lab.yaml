@@ -61,7 +61,7 @@ radar:
   inputs:  # the wavelengths that carry a signal, in the order of the antenna pairs
     - {wavelength_nm: 1550.8, awg_channel: 1}
     - {wavelength_nm: 1552.8, awg_channel: 2}
-  banks:  # one for each tap; evs_outputs heat the rings of channels_nm, in that order
+  banks:  # one for each tap; evs_outputs heat its rings, in their order along the bus
     - {evs_outputs: [0, 1, 2, 3], delay_line: delay_0, fixed_delay_ps: 0}
     - {evs_outputs: [4, 5, 6, 7], delay_line: delay_1, fixed_delay_ps: 200}
     - {evs_outputs: [8, 9, 10, 11], delay_line: delay_2, fixed_delay_ps: 400}

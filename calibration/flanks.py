@@ -6,7 +6,7 @@ from ..physics.units import Array
 from .ring_model import RingModel
 
 _WEIGHT = 0.7  # both flanks are steep here
-_NUDGE_NM = 1e-4
+_NUDGE_NM, _TELLING_NM = 1e-4, 2e-3
 
 
 class FlankBalance:
@@ -45,3 +45,13 @@ class FlankBalance:
         drift_nm = np.repeat(seen_nm.mean(axis=1, keepdims=True), self._model.shape[1], axis=1)
         drift_nm[:, self._driven] = seen_nm
         return drift_nm
+
+    def open_heater(self, drift_nm: Array) -> tuple[int, int] | None:
+        """The bank and ring of a heater whose loss would give just this drift. No detector sees a parked ring."""
+        heaters, (banks, rings) = self._model.heaters, self._model.shape
+        lost_nm = -(heaters.nm_per_v2 * heaters.drive_v2(self.volts[0])).reshape(banks, rings, -1)[:, self._driven]
+        lost_nm = lost_nm.reshape(-1, banks * rings) - lost_nm.mean(axis=(0, 1))  # the chip may have warmed as well
+        seen_nm = drift_nm[:, self._driven].ravel() - drift_nm[:, self._driven].mean()
+        size_nm = lost_nm.std(axis=0)
+        unlike = np.where(size_nm > _TELLING_NM, (lost_nm - seen_nm[:, None]).std(axis=0) / (size_nm + 1e-12), 1)
+        return divmod(int(unlike.argmin()), rings) if unlike.min() < 0.3 else None

@@ -8,12 +8,12 @@ from lightloop.lab import Lab
 from lightloop.procedures.conv_stack import ConvStack
 
 network = nn.Sequential(nn.Conv1d(2, 4, 3, stride=2), nn.ReLU(), nn.Conv1d(4, 4, 3, stride=2))
-model, inputs = ConvStack.from_torch(network), np.random.default_rng(0).normal(size=(4, 2, 64))
-model.save("model.json")
+inputs = np.random.default_rng(0).normal(size=(100, 2, 64))
+ConvStack.from_torch(network).save("model.json")
 np.save("inputs.npy", inputs)
 
 lab = Lab("lab.yaml", sim=True)
 jobs.calibrate_rings(lab)
-run = jobs.acquire(lab, model, inputs)
+run = jobs.acquire(lab, network, inputs)
 print(f"Simulated NRMSE {run.summary['nrmse']:.1%} from {run.summary['captures']} captures")
 print(run.dataset()["measured_1"].sizes)

@@ -1,6 +1,7 @@
 """The signal chain from the AWG to the scope, brought into line for each layer by measuring it."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -88,9 +89,9 @@ class Chain:
         Gives a guard that sounds the taps again.
         """
         source, self.soundings = taps.source, [self.find(taps)]
-        changed = np.abs(self.trim(taps)).max() > 5e-4  # which changes a gain by 0.1 %
         before_ps = np.inf
         for _ in range(_ROUNDS):
+            changed = np.abs(self.trim(taps)).max() > 5e-4  # which changes a gain by 0.1 %
             if lines and _ON_TIME_PS < (off_ps := np.abs(self.late_ps(taps)).max()) < 0.7 * before_ps:
                 self._move_lines(taps)  # but not again if the last move did not help
                 changed, before_ps = True, off_ps
@@ -98,7 +99,6 @@ class Chain:
             if not changed:
                 break
             self.soundings.append(taps.sound())
-            changed = False
         late_ps = self.late_ps(taps)
         if lines and np.abs(late_ps).max() > source.setting.tap_spacing_ps / 8:
             tap = np.abs(late_ps).argmax()
@@ -107,9 +107,7 @@ class Chain:
         self.known.path_ps = path_ps - path_ps[0]
         if isinstance(source, Player):
             self.known.drives[mode_of(source.setting)] = source.drives
-        return Guard(
-            self.run, lambda: taps.sound(CHECK), lambda *pair: _compare(source, *pair), taps.sounding, _CHECK_EVERY
-        )
+        return Guard(self.run, lambda: self._check(taps), partial(_compare, source), taps.sounding, _CHECK_EVERY)
 
     def trim(self, taps: Taps) -> Array:
         """Correct a model for drift, by the taps' last sounding or check. Gives the drift; curves cannot be trimmed."""
@@ -117,11 +115,7 @@ class Chain:
         for _ in range(_TRIM_ROUNDS):
             if not isinstance(model := self.rings, RingModel):
                 return total_nm
-            balance = FlankBalance(model, self.bench.config.driven, taps.source.setting.sideband_ghz)
-            traces = np.array([taps.test("trim", volts) for volts in balance.volts])
-            drift_nm = (
-                balance.drift_nm(traces[:, taps.telling], taps.test_traces[..., taps.telling], total_nm) - total_nm
-            )
+            drift_nm = self._balance(taps, model, "trim", total_nm) - total_nm
             self.rings = taps.rings = model.shifted(drift_nm)
             total_nm = total_nm + drift_nm
             if (far := np.abs(drift_nm) / model.optics.width_nm).max() < _TRIMMED_WIDTHS:
@@ -136,6 +130,24 @@ class Chain:
     def late_ps(self, taps: Taps) -> Array:
         """Of each tap against the first."""
         return np.asarray((taps.sounding.late - taps.sounding.late[0]) * taps.source.setting.tap_spacing_ps)
+
+    def _check(self, taps: Taps) -> Sounding:
+        found = taps.sound(CHECK)
+        if isinstance(self.rings, RingModel):  # a far heater changes the gains too little to show
+            self._balance(taps, self.rings, CHECK, np.zeros(self.rings.shape))
+        return found
+
+    def _balance(self, taps: Taps, model: RingModel, name: str, known_nm: Array) -> Array:
+        """The rings' drift, with what is known. Raises if it is that of an open heater."""
+        balance, telling = FlankBalance(model, self.bench.config.driven, taps.source.setting.sideband_ghz), taps.telling
+        traces = np.array([taps.test(name, volts) for volts in balance.volts])
+        drift_nm = balance.drift_nm(traces[:, telling], taps.test_traces[..., telling], known_nm)
+        if heater := balance.open_heater(drift_nm):
+            raise CalibrationError(
+                f"the rings have cooled as if the heater of bank {heater[0]}, ring {heater[1]} were open; "
+                "check it, or see with `lightloop calibrate drift`"
+            )
+        return drift_nm
 
     def _move_lines(self, taps: Taps) -> None:
         """Only those that are off, since each may take a person."""

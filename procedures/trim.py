@@ -9,6 +9,7 @@ from ..calibration import CalibrationError, RingModel
 from ..lab import RadarBench, Run
 from ..physics.units import Array
 from .chain import Chain
+from .guard import CHECK
 from .viewer import Viewer
 
 Aim = Callable[[RingModel], Array]  # the voltages that a model gives for what is wanted
@@ -58,7 +59,12 @@ def _through_osa(viewer: Viewer, model: RingModel, aim: Aim) -> Trimmed:
         drift_nm += trim_bank(viewer, model.shifted(drift_nm), bank, aim, readings)
         if not bank:
             drift_nm[1:] = drift_nm[0].mean()
-    return Trimmed(model.shifted(drift_nm), drift_nm, viewer.settings)
+    trimmed = model.shifted(drift_nm)
+    # A heater that opens in a bank already read shows only as a cooling of the later ones.
+    if np.diff(drift_nm.mean(axis=1)).min(initial=0) < -_STALE_NM:
+        for bank in reversed(range(banks - 1)):
+            viewer.sight(CHECK, trimmed, bank, aim(trimmed))
+    return Trimmed(trimmed, drift_nm, viewer.settings)
 
 
 def trim_bank(viewer: Viewer, model: RingModel, bank: int, aim: Aim, readings: int = 2) -> Array:

@@ -65,11 +65,11 @@ class Chip:
 
     def heat(self, time_s: float, volts: Array) -> None:
         self._volts = volts
-        self._heating.set(time_s, (self._heated_nm(time_s), self._shift_nm(volts)))
+        self._heating.set(time_s, (self._heated_nm(time_s), self._shift_nm(volts, self.connected)))
 
     def settled_nm(self, volts: Array, warmer_k: float = 0.0) -> Array:
-        """Where these voltages would leave the resonances, with no drift."""
-        return np.asarray(self._cold_nm + self._shift_nm(volts) + self._settings.nm_per_k * warmer_k)
+        """Where these voltages would leave the resonances, with no drift and no open heater."""
+        return np.asarray(self._cold_nm + self._shift_nm(volts, True) + self._settings.nm_per_k * warmer_k)
 
     def resonances_nm(self, time_s: float) -> Array:
         fast_k = self._noise.at("temperature", time_s).normal(0, self._settings.fast_temperature_k)
@@ -94,8 +94,8 @@ class Chip:
         loss_db = self._settings.ripple_db * (1 + ripple) / 2 + self._settings.envelope_db_at_10_nm * envelope
         return np.asarray(dropped * from_db(-loss_db))
 
-    def _shift_nm(self, volts: Array) -> Array:
-        power_mw = rings.heater_power_mw(volts.ravel()[self.leads] * self.connected, self._ohms, self._rise_per_mw)
+    def _shift_nm(self, volts: Array, connected: Array | bool) -> Array:
+        power_mw = rings.heater_power_mw(volts.ravel()[self.leads] * connected, self._ohms, self._rise_per_mw)
         return np.asarray((self._nm_per_mw @ power_mw.ravel()).reshape(power_mw.shape))
 
     def _heated_nm(self, time_s: float) -> Array:

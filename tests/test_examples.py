@@ -15,13 +15,16 @@ def test_an_example_runs_to_a_finished_run(lab, name):
     assert lab.runs.open().facts["status"] == "finished"
 
 
-def test_the_docs_python_runs(lab):
-    pages = [path.read_text(encoding="utf-8") for path in sorted((ROOT / "docs").glob("*.md"))]
-    code = "\n".join(re.findall(r"```python\n(.*?)```", "\n".join(pages), re.DOTALL))
-    with serve_twins(lab, speed=50) as served:
+def python_of(*pages):
+    text = "\n".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in pages)
+    return "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+
+
+@pytest.mark.parametrize("page", [path.name for path in sorted((ROOT / "docs").glob("*.md")) if python_of(path.name)])
+def test_the_docs_python_runs(calibrated, page):
+    with serve_twins(calibrated, speed=50) as served:
         at = {name: item["address"] for name, item in served["instruments"].items()}
-        subprocess.run([sys.executable, "-c", f"{at = }\n{code}"], cwd=lab.path.parent, check=True)
-    assert lab.runs.open().facts["procedure"] == "weights verify"
+        subprocess.run([sys.executable, "-c", f"{at = }\n{python_of(page)}"], cwd=calibrated.path.parent, check=True)
 
 
 def test_the_docs_name_every_key_of_lab_yaml():

@@ -54,7 +54,7 @@ def figures(run):
         ("drift", 3),
         ("trim", 40),
         ("verify", 60),
-        ("acquire", 30),
+        ("acquire", 36),
         ("train", 200),
     ],
 )
@@ -121,7 +121,7 @@ def test_a_changed_bench_is_refused_by_name_and_the_run_is_kept(lab, changes, me
         ("calibrate", 100, r"moved by \+\d\d pm"),
         ("verify", 20, "passes 0.* where it passed"),
         ("verify", 42, "bank 0 passes"),
-        ("acquire", 30, "gain of bank"),
+        ("acquire", 36, "gain of bank"),
     ],
 )
 def test_drift_during_the_pause_is_refused_unless_accepted(calibrated, name, steps, message):
@@ -136,7 +136,7 @@ def test_drift_during_the_pause_is_refused_unless_accepted(calibrated, name, ste
             accept_drift=True,
         ).summary["drift_accepted"]
     else:  # its readings since the last check were in doubt, and are taken again
-        assert warm.runs.open().step_count() == {20: 1, 42: 42, 30: 19}[steps]
+        assert warm.runs.open().step_count() == {20: 1, 42: 42, 36: 22}[steps]
         with pytest.raises(Drifted):
             jobs.resume(warm)
         assert jobs.resume(calibrated).facts["status"] == "finished"
@@ -160,7 +160,7 @@ def test_a_new_tolerance_does_not_judge_stored_checks_again(lab):
 
 
 def test_a_night_of_ordinary_drift_is_no_reason_to_refuse(calibrated):
-    for name, steps in (("calibrate", 100), ("verify", 20), ("acquire", 30), ("train", 200)):
+    for name, steps in (("calibrate", 100), ("verify", 20), ("acquire", 36), ("train", 200)):
         interrupt(calibrated.path, JOBS[name], steps)
         with closing(calibrated.connect("frequency" if name == "train" else "radar")) as station:
             station.clock.sleep(12 * 3600)

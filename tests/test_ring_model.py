@@ -1,6 +1,7 @@
 """The model of the whole chip and its trims, scored on the twin's hidden truth."""
 
 import json
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -230,7 +231,7 @@ def test_a_trim_undoes_drift_and_stores_nothing(calibrated, tmp_path, kelvin):
 
 
 @pytest.mark.parametrize(
-    ("through", "kelvin", "most"), [("osa", 0.05, 6), ("osa", -4, 8), ("scope", 0.05, 11), ("scope", 1, 36)]
+    ("through", "kelvin", "most"), [("osa", 0.05, 6), ("osa", -4, 10), ("scope", 0.05, 11), ("scope", 1, 36)]
 )
 def test_drift_is_corrected_with_a_few_readings(calibrated, tmp_path, through, kelvin, most):
     warm = Lab(write_lab(tmp_path, faults({"kind": "warm", "kelvin": kelvin})))
@@ -265,9 +266,18 @@ def test_an_acquisition_trims_itself_with_no_fibre_moved(calibrated, tmp_path, r
     assert "monitor" not in {request.action for request in run.requests()}
 
 
+@pytest.mark.parametrize("channel_nm", [1548.8, 1554.8])
+def test_the_open_heater_of_a_parked_ring_is_not_trimmed_away(calibrated, tmp_path, channel_nm):
+    ring = calibrated.runs.open().summary["ring_channels_nm"][1].index(channel_nm)
+    lab = Lab(write_lab(tmp_path, faults({"kind": "open_heater", "bank": 1, "ring": ring})))
+    with pytest.raises(CalibrationError, match=f"heater of bank 1, ring {ring} were open"):
+        jobs.calibrate_drift(lab, through="scope")
+
+
 def test_a_long_acquisition_is_trimmed_again_after_each_check(calibrated, rng):
     run = jobs.acquire(calibrated, ConvStack([ConvLayer(rng.normal(size=(8, 1, 3)))]), rng.random((60, 1, 10)), pack=1)
-    assert len(list(run.steps("trim"))) == 2 * 3
+    names = [name for name, _ in groupby(step.name for step in run.steps())]
+    assert names[-6:] == ["check", "verdict", "trim", "pass", "check", "verdict"]
 
 
 def test_runs_tell_the_calibrations_accuracy_and_age(calibrated):

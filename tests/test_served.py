@@ -23,12 +23,12 @@ def test_only_the_addresses_differ_and_they_are_ordinary(folder):
 
 
 def test_the_radar_bench(folder, rng):
-    assert result_of("calibrate", "rings", "--method", "curves", cwd=folder)["simulated"] is True
-    assert result_of("weights", "verify", "--vectors", 20, cwd=folder)["true_accuracy_bits"] > 4.5
+    assert result_of("calibrate", "rings", cwd=folder)["simulated"] is True
+    assert result_of("weights", "verify", "--vectors", 20, cwd=folder)["true_accuracy_bits"] > 8
     paper_stack(rng).save(folder / "model.json")
     np.save(folder / "inputs.npy", rng.random((2, 2, 47)))
-    assert result_of("acquire", "model.json", "inputs.npy", cwd=folder)["layer_nrmse"][0] < 0.2
-    assert result_of("radar", "run", "--scenes", 2, cwd=folder)["captures"] == 8 * 24 + 28 + 14
+    assert result_of("acquire", "model.json", "inputs.npy", cwd=folder)["nrmse"] < 0.03
+    assert result_of("radar", "run", "--scenes", 2, cwd=folder)["passes"] == 12
     assert not (folder / "lightloop-data" / "twins").exists()
 
 
