@@ -91,7 +91,7 @@ def check_random_weights(run: Run, bench: RadarBench, rings: WeightMap, vectors:
             for bank in reversed(range(banks)):
                 read(CHECK, bank, middling)
         else:
-            confirm_heaters(banks, lambda bank: read(CHECK, bank, middling).line_transmission)
+            confirm_heaters(banks, lambda bank: read(CHECK, bank, middling).transmission)
 
     observed, by_lines, handed_over_s = by_vector(sightings)
     score, line_score = (

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from conftest import ROOT
 
+from lightloop.app import jobs
 from lightloop.app.report import write_report
 from lightloop.calibration import Calibrations
 from lightloop.drivers import Replay
@@ -47,3 +48,12 @@ def test_version_2_of_runs_and_version_1_of_recordings_open_whole(tmp_path):
     with link.exchange(1):
         link.write(b'OPEN "anonymous"\r\n')
         assert link.read_until(b"\r\n") == b"AUTHENTICATE CRAM-MD5."
+
+
+def test_version_2_of_calibrations_opens_whole(tmp_path):
+    shutil.copytree(ROOT / "tests" / "stored" / "calibrations-v2", tmp_path, dirs_exist_ok=True)
+    lab = Lab(tmp_path / "lab.yaml")
+    summary = jobs.set_weights(lab, [[0.3], [0.7]]).summary
+    assert (summary["volts"], round(summary["calibration_bits"], 2)) == ([[7.1481], [7.4753]], 10.4)
+    known = next(jobs.calibrate_delays(lab).steps("known")).value
+    assert (known["path_ps"].shape, known["drives"]["10 GHz sideband"].shape) == ((2,), (1, 129))
