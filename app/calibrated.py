@@ -8,7 +8,7 @@ from typing import Any
 
 from ..calibration import Calibration, CalibrationError, Calibrations, RingModel, WeightMap
 from ..lab import Lab, RadarBench, Result, Run
-from ..procedures.chain import Known
+from ..procedures.chain import Chain, Known
 from ..procedures.monitor import limits_of
 
 
@@ -49,15 +49,15 @@ class CalibratedRun:
         assert isinstance(self.rings, RingModel)
         return self.rings
 
-    def known(self) -> Known:
-        """The stored delays and predistortion. It is a step, so that a resume starts from the same."""
+    def chain(self) -> Chain:
+        """It starts from the stored delays and predistortion. Those are a step, so that a resume has the same."""
 
         def look_up() -> Known:
             parts = ("delays", "modulators")
             path_ps, drives = (self.store.latest_part(part, part_fingerprint(self.bench, part)) for part in parts)
             return Known(path_ps, drives or {})
 
-        return self.run.step("known", look_up)
+        return Chain(self.run, self.bench, self.rings, self.run.step("known", look_up))
 
     def finish(self, result: Result) -> None:
         def age_s(then_s: float | None) -> float | None:  # twins that were started afresh have an earlier time

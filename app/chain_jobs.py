@@ -9,7 +9,6 @@ from ..drivers.errors import InputError
 from ..lab import Lab, StoredRun
 from ..physics.units import Array
 from ..procedures.acquire import acquire_stack, compare_with_digital
-from ..procedures.chain import Chain, Known
 from ..procedures.chain_calibration import measure_delays, measure_modulators
 from ..procedures.conv_stack import ConvStack
 from .arguments import require
@@ -23,7 +22,7 @@ def calibrate_delays(lab: Lab, *, layer: int = 0, seed: int = 0) -> StoredRun:
     """Measure each tap's delay and gain at this layer's spacing, correct the lines, and store their paths' errors."""
     require("the layer", layer, 0, len(lab.radar_config.layers) - 1)
     with calibrated_run(lab, "calibrate delays", seed, layer=layer) as job:
-        chain, setting = Chain(job.run, job.bench, job.rings, job.known()), job.bench.config.layers[layer]
+        chain, setting = job.chain(), job.bench.config.layers[layer]
         result = measure_delays(chain, setting)
         if twin := job.bench.twin:
             true_ps = twin.true_delays_ps() - setting.tap_spacing_ps * np.arange(len(job.bench.delay_lines))
@@ -39,7 +38,8 @@ def calibrate_delays(lab: Lab, *, layer: int = 0, seed: int = 0) -> StoredRun:
 def calibrate_modulators(lab: Lab, *, seed: int = 0) -> StoredRun:
     """Measure each modulator's response, and store the predistortion that makes it straight."""
     with calibrated_run(lab, "calibrate modulators", seed) as job:
-        chain = Chain(job.run, job.bench, job.rings, Known(job.known().path_ps))
+        chain = job.chain()
+        chain.known.drives.clear()  # so that the plain response is seen
         result, fingerprint = measure_modulators(chain), part_fingerprint(job.bench, "modulators")
         saved = Calibrations(lab.data_dir).save_part("modulators", job.run.id, fingerprint, chain.known.drives)
         result.summary["calibration"] = saved.name
@@ -56,7 +56,7 @@ def acquire(
     """
     stack, values = checked(model, inputs, pack)
     with calibrated_run(lab, "acquire", seed, model=stack.as_json(), values=values, pack=pack) as job:
-        done = acquire_stack(job.run, job.bench, job.rings, stack, values, job.known(), pack)
+        done = acquire_stack(job.chain(), stack, values, pack)
         job.finish(compare_with_digital(done, stack, values))
     return StoredRun(job.run.path)
 

@@ -12,7 +12,6 @@ from ..calibration.scoring import nrmse
 from ..drivers.errors import InputError
 from ..lab import Lab, Result
 from ..procedures.acquire import Convolver
-from ..procedures.chain import Chain
 from ..procedures.conv_stack import ConvLayer, ConvStack
 from .calibrated import calibrated_run
 
@@ -57,7 +56,7 @@ def on_chip(lab: Lab, network: nn.Module, *, seed: int = 0) -> Iterator[OnChip]:
     if not layers:
         raise InputError("the network has no Conv1d to run on the chip")
     with calibrated_run(lab, "on chip", seed, kernels=[layer.weight.shape for layer in layers]) as job:
-        chip = Convolver(Chain(job.run, job.bench, job.rings, job.known()))
+        chip = Convolver(job.chain())
         chip.check(len(layers))
         module = OnChip(network, chip, job.run.id)
         try:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,12 +39,10 @@ def run_radar(
     _check_scenes(scenes, test_scenes)
     recipe = _recipe(lab, method, layers, targets)
     effort = _effort(recipe, echoes, epochs, transfer_epochs)
-    inputs: dict[str, Any] = {"scenes": scenes}
-    if not lab.to_resume or "method" in lab.to_resume.inputs:  # 0.3 stored nothing else
-        inputs |= {"test_scenes": test_scenes} | _inputs(recipe) | effort._asdict()
+    inputs: dict[str, Any] = {"scenes": scenes, "test_scenes": test_scenes} | _inputs(recipe) | effort._asdict()
     with calibrated_run(lab, "radar run", seed, **inputs) as job:
         note_recipe(job.run, recipe)
-        job.finish(radar.recognise_targets(job.run, job.bench, job.rings, recipe, effort, scenes, test_scenes))
+        job.finish(radar.recognise_targets(job.chain(), recipe, effort, scenes, test_scenes))
     return StoredRun(job.run.path)
 
 
@@ -88,7 +85,7 @@ def acquire(lab: Lab, source: str = "last", *, scenes: int = 80, test_scenes: in
     with calibrated_run(lab, "radar acquire", seed, **inputs) as job:
         _draw_apart(job.run, seed, "acquire")
         kept, recipe = earlier.hand_on(job.run, PRETRAINED), earlier.recipe
-        _, acquired = radar.acquire_scenes(job.run, job.bench, job.rings, recipe, earlier.stack, scenes, test_scenes)
+        _, acquired = radar.acquire_scenes(job.chain(), recipe, earlier.stack, scenes, test_scenes)
         job.finish(joined(recipe, kept, acquired))
     return StoredRun(job.run.path)
 
@@ -125,7 +122,7 @@ def evaluate(lab: Lab, source: str = "last", *, test_scenes: int = 0, seed: int 
     with calibrated_run(lab, "radar evaluate", seed, **inputs) as job:
         _draw_apart(job.run, seed, "evaluate")
         kept = earlier.hand_on(job.run)
-        taken = radar.acquire_scenes(job.run, job.bench, job.rings, earlier.recipe, earlier.stack, 0, test_scenes)
+        taken = radar.acquire_scenes(job.chain(), earlier.recipe, earlier.stack, 0, test_scenes)
         job.finish(scored(job.run, taken[0], kept, taken[1]))
     return StoredRun(job.run.path)
 
@@ -259,7 +256,7 @@ def _levels(name: str, levels: Sequence[float]) -> list[float]:
 
 
 RADAR_JOBS: dict[str, Callable[..., StoredRun]] = {
-    "radar run": partial(run_radar, method="paper"),  # the only method of 0.3, whose runs name none
+    "radar run": run_radar,
     **{f"radar {job.__name__}": job for job in (simulate, pretrain, acquire, transfer, evaluate)},
     **{f"radar {job.__name__}": job for job in (compare, robustness, analog)},
 }

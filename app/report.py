@@ -11,7 +11,7 @@ from ..lab.codec import write_whole
 from .plots import PLOTS
 from .wording import figures, happenings
 
-_SIMULATED = '<p class="simulated"><b>Simulated.</b> These figures come from twins, not from hardware.</p>'
+_SIMULATED = '<p class="simulated"><b>Simulated.</b> These figures come from twins or models, not from hardware.</p>'
 
 
 def write_report(

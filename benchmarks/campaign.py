@@ -42,7 +42,7 @@ JOBS = {
     "trim": partial(jobs.verify_weights, vectors=8, trim=True),
     "verify": partial(jobs.verify_weights, vectors=30),
     "acquire": partial(jobs.acquire, model=_STACK, inputs=_RNG.random((6, 2, 40)), pack=2),
-    "radar": partial(jobs.run_radar, scenes=2),
+    "radar": partial(jobs.run_radar, scenes=2, echoes=200, epochs=1, transfer_epochs=1),
     "train": partial(jobs.train, method="paper", iterations=2, test_rows=60),
 }
 SHARES = {
@@ -185,7 +185,7 @@ def other_result(run, unbroken):
     keys = [
         key
         for key in unbroken.summary
-        if key not in ("run", "calibration", "method", "modes", "findings", "true_transmission")
+        if key not in ("run", "calibration", "method", "modes", "targets", "findings", "true_transmission")
         and "seconds" not in key
     ]
     pairs = [(numbers(run.summary[key]).astype(float), numbers(unbroken.summary[key]).astype(float)) for key in keys]
@@ -285,7 +285,7 @@ def with_kills(home, seconds, full_disk, seed):
     name = choose(rng, seconds)
     unbroken = Lab(home / name / "lab.yaml").runs.open()
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["lightloop.app.jobs", "lightloop.procedures.radar_network"])
+    context.set_forkserver_preload(["lightloop.app.jobs", "lightloop.procedures.radar_robust"])
     with tempfile.TemporaryDirectory(dir=home) as folder:
         lab = Lab(shutil.copytree(home / "start", Path(folder) / "lab") / "lab.yaml")
         for _ in range(1 if full_disk else 2):

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..calibration import RingModel, WeightMap
+from ..calibration import RingModel
 from ..calibration.scoring import nrmse
 from ..calibration.soundings import Sounding
 from ..drivers.errors import BadReading
-from ..lab import RadarBench, Result, Run
+from ..lab import Result
 from ..physics.units import Array
-from .chain import Chain, Known
+from .chain import Chain
 from .conv_stack import ConvLayer, ConvStack
 from .feeds import Antennas, Feed, Source
 from .guard import Guard, guarded
@@ -86,17 +86,9 @@ class Convolver:
         return output
 
 
-def acquire_stack(
-    run: Run,
-    bench: RadarBench,
-    rings: WeightMap,
-    stack: ConvStack,
-    first: Antennas | Array,
-    known: Known | None = None,
-    pack: int | None = None,
-) -> Acquisition:
+def acquire_stack(chain: Chain, stack: ConvStack, first: Antennas | Array, pack: int | None = None) -> Acquisition:
     """The first layer is live or played. Later ones take the measured feature maps, after ReLU, from the AWG."""
-    chip, head = Convolver(Chain(run, bench, rings, known), pack), stack.layers[0]
+    chip, head = Convolver(chain, pack), stack.layers[0]
     chip.check(len(stack.layers))
     outputs = chip.done.outputs
     outputs.append(chip.live(head, first) if isinstance(first, Antennas) else chip.play(0, head, first))

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..calibration import WeightMap
 from ..calibration.scoring import confusion, nrmse
-from ..lab import RadarBench, Result, Run
+from ..lab import Result, Run
 from ..physics.units import Array
 from .acquire import acquire_stack, feature_arrays
+from .chain import Chain
 from .conv_stack import ConvStack
 from .feeds import Antennas
 from .radar_echoes import TARGETS, draw_scenes, outlines_of, sample_times_s, simulate_echoes, spread_scenes
@@ -92,27 +92,24 @@ def pretrain(run: Run, recipe: Recipe, effort: Effort) -> tuple["RadarNetwork", 
         curve = network.pretrain(echoes.rows(echoes.train), held_out, effort.epochs, run.advance)
         return [*network.parameters(), curve]
 
-    stored = run.step("pretraining", train)  # a step, since another processor would round differently
-    count = len(network.parameters())
-    network.load(stored[:count])
+    *parameters, curve = run.step("pretraining", train)  # a step, since another processor would round differently
+    network.load(parameters)
     run.note(model=network.stack().as_json())
-    arrays = network.classifier_arrays(PRETRAINED)
-    if stored[count:]:  # 0.3 stored no curve
-        arrays["pretraining_curve"] = (("epoch", "rows"), stored[count])
+    arrays = network.classifier_arrays(PRETRAINED) | {"pretraining_curve": (("epoch", "rows"), curve)}
     return network, Result({"accuracy_pretraining": accuracy(network.echo_scores(held_out[0]), held_out[1])}, arrays)
 
 
 def acquire_scenes(
-    run: Run, bench: RadarBench, rings: WeightMap, recipe: Recipe, stack: ConvStack, per_target: int, tests: int
+    chain: Chain, recipe: Recipe, stack: ConvStack, per_target: int, tests: int
 ) -> tuple[Scenes, Result]:
     """2a. Put the kernels on the chip, and acquire the feature maps of real scenes. The test scenes come last."""
-    count = per_target * len(recipe.targets)
+    run, bench, count = chain.run, chain.bench, per_target * len(recipe.targets)
     drawn = [spread_scenes(run.rng, some, len(recipe.targets)) for some in (count, tests)]
     labels, angles_deg = (np.concatenate(pair) for pair in zip(*drawn, strict=True))
     placed = [(recipe.names[label], float(angle)) for label, angle in zip(labels, angles_deg, strict=True)]
     run.note(scenes=placed)
     own = {name: np.array(points) for name, points in recipe.targets if points}
-    done = acquire_stack(run, bench, rings, stack, Antennas(bench, bench.config.layer(0), placed, recipe.shape[1], own))
+    done = acquire_stack(chain, stack, Antennas(bench, bench.config.layer(0), placed, recipe.shape[1], own))
     scenes = Scenes(done.outputs[-1], labels, *_split(run, count, _TRANSFER_SHARE), count + np.arange(tests))
 
     # The echoes themselves are never digitised, so only the replayed layers have a digital result.
@@ -171,11 +168,10 @@ def accuracy(scores: Array, labels: Array) -> float:
     return float(np.mean(scores.argmax(axis=1) == labels))
 
 
-def recognise_targets(
-    run: Run, bench: RadarBench, rings: WeightMap, recipe: Recipe, effort: Effort, per_target: int, tests: int
-) -> Result:
+def recognise_targets(chain: Chain, recipe: Recipe, effort: Effort, per_target: int, tests: int) -> Result:
+    run = chain.run
     network, pretrained = pretrain(run, recipe, effort)
-    scenes, acquired = acquire_scenes(run, bench, rings, recipe, network.stack(), per_target, tests)
+    scenes, acquired = acquire_scenes(chain, recipe, network.stack(), per_target, tests)
     transferred = transfer(run, recipe, network.stack(), network, scenes, effort.transfer_epochs)
     return joined(recipe, pretrained, transferred, acquired)
 

@@ -115,29 +115,6 @@ def test_a_stopped_run_resumes_with_its_own_method_and_targets(calibrated, tmp_p
         assert resumed.arrays[name] == pytest.approx(whole.arrays[name])
 
 
-def test_a_run_that_names_only_its_scenes_resumes_by_the_papers_recipe(calibrated):
-    """As 0.3 stored it: no method, no recipe, and no curve after the parameters."""
-    first = stopped(calibrated, jobs.run_radar, "Layer 0", 1, scenes=1, method="paper", epochs=1)
-    with closing(sqlite3.connect(first.path)) as db, db:
-        inputs = json.dumps({key: first.inputs[key] for key in ("scenes", "calibration")})
-        db.execute("UPDATE facts SET value = ? WHERE key = 'inputs'", (inputs,))
-        db.execute("DELETE FROM facts WHERE key = 'recipe'")
-        db.execute("UPDATE steps SET value = json_remove(value, '$[6]') WHERE name = 'pretraining'")
-    resumed = jobs.resume(calibrated)
-    assert (resumed.id, resumed.summary["method"]) == (first.id, "paper")
-    assert resumed.facts["model"] == first.facts["model"]
-    assert resumed.arrays["hidden_weight"].shape == (256, 44)
-
-    with closing(sqlite3.connect(first.path)) as db, db:
-        arrays = json.loads(db.execute("SELECT value FROM facts WHERE key = 'arrays'").fetchone()[0])
-        old = {key: value for key, value in arrays.items() if not key.startswith(("scores", "t", "pretrained"))}
-        db.execute("UPDATE facts SET value = ? WHERE key = 'arrays'", (json.dumps(old | {"target": arrays["target"]}),))
-        db.execute("DELETE FROM facts WHERE key = 'recipe'")
-    assert len(list(PLOTS["radar run"](StoredRun(first.path)))) == 2
-    with pytest.raises(InputError, match="kept no pretrained classifier"):
-        radar_jobs.transfer(calibrated)
-
-
 def test_a_transfer_is_real_if_its_scenes_were(calibrated):
     run = jobs.run_radar(calibrated, scenes=1, **QUICK)
     assert radar_jobs.transfer(calibrated, epochs=1).summary["simulated"]
@@ -157,3 +134,16 @@ def test_kernels_for_another_pulse_are_refused(lab, tmp_path):
 def test_a_first_layer_that_misses_the_echoes_sideband_is_refused(make_lab):
     with pytest.raises(InputError, match=r"radar.layers\[0\].sideband_ghz: must be ±10"):
         jobs.run_radar(make_lab({"radar.layers.0.sideband_ghz": 0}))
+
+
+def test_a_finished_run_of_an_earlier_release_still_reports(calibrated):
+    """It has no recipe, scores, curves or pretrained classifier."""
+    run = jobs.run_radar(calibrated, scenes=1, method="paper", echoes=100, epochs=1, transfer_epochs=1)
+    with closing(sqlite3.connect(run.path)) as db, db:
+        arrays = json.loads(db.execute("SELECT value FROM facts WHERE key = 'arrays'").fetchone()[0])
+        old = {key: value for key, value in arrays.items() if not key.startswith(("scores", "t", "pretrain"))}
+        db.execute("UPDATE facts SET value = ? WHERE key = 'arrays'", (json.dumps(old | {"target": arrays["target"]}),))
+        db.execute("DELETE FROM facts WHERE key = 'recipe'")
+    assert len(list(PLOTS["radar run"](StoredRun(run.path)))) == 2
+    with pytest.raises(InputError, match="kept no pretrained classifier"):
+        radar_jobs.transfer(calibrated)

@@ -28,7 +28,12 @@ def test_the_radar_bench(folder, rng):
     paper_stack(rng).save(folder / "model.json")
     np.save(folder / "inputs.npy", rng.random((2, 2, 47)))
     assert result_of("acquire", "model.json", "inputs.npy", cwd=folder)["nrmse"] < 0.03
-    assert result_of("radar", "run", "--scenes", 2, cwd=folder)["passes"] == 12
+    assert (
+        result_of("radar", "run", "--scenes", 2, "--echoes", 200, "--epochs", 1, "--transfer-epochs", 1, cwd=folder)[
+            "passes"
+        ]
+        == 12
+    )
     assert not (folder / "lightloop-data" / "twins").exists()
 
 
