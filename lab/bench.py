@@ -1,11 +1,18 @@
 """What both benches offer to a procedure."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
+from typing import Any
 
 from ..drivers.errors import InputError
 from .config import BenchConfig
 from .roles import SpectrumAnalyser
 from .station import Station
+
+
+class _Named(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise InputError(f"this bench has no instrument named {name}; it has {', '.join(self)}")
 
 
 class Bench:
@@ -14,6 +21,7 @@ class Bench:
     def __init__(self, station: Station) -> None:
         self._station = station
         self.clock, self.operator = station.clock, station.operator
+        self.instruments: Mapping[str, Any] = _Named(station.instruments)  # by their names in lab.yaml
         self.twin = station.control  # for scoring, after a procedure has ended
         self.simulated = station.simulated
 
