@@ -1,10 +1,16 @@
 """The frequency bench's commands."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .terminal import Options, with_options
+
+if TYPE_CHECKING:
+    from ..lab import Lab, StoredRun
+
+_MODEL = "The id of the run that made it, its file, or `last`."
 
 commands = typer.Typer()
 
@@ -13,12 +19,82 @@ commands = typer.Typer()
 @with_options
 def train(
     options: Options,
-    dataset: Annotated[str, typer.Argument(help="iris")],
-    method: Annotated[str, typer.Option(help="paper: the published recipe.")] = "paper",
-    iterations: Annotated[int, typer.Option(help="Of the swarm; each takes 192 readings.")] = 25,
-    test_rows: Annotated[int | None, typer.Option(help="By default 3,000 on twins and 300 on hardware.")] = None,
+    dataset: Annotated[str, typer.Argument(help="iris, penguins or a table file.")],
+    method: Annotated[
+        str, typer.Option(help="pso: a swarm on the readings. model: fit the bench first. paper: the published recipe.")
+    ] = "pso",
+    iterations: Annotated[int, typer.Option(help="A swarm's budget, in units of 192 readings.")] = 25,
+    test_rows: Annotated[int | None, typer.Option(help="By default all on twins, and up to 300 on hardware.")] = None,
+    repeats: Annotated[int, typer.Option(help="Train and test this often, and keep the median.")] = 1,
+    baselines: Annotated[bool, typer.Option("--baselines", help="Also train a linear and a deep network.")] = False,
+    label: Annotated[str | None, typer.Option(help="A table's column of classes, by name or number.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(help="A column to leave out; may be repeated.")] = None,
+    drop_incomplete: Annotated[bool, typer.Option("--drop-incomplete", help="Skip rows with missing cells.")] = False,
+    extend: Annotated[bool, typer.Option("--extend", help="Extend a table's training rows by PCA.")] = False,
 ) -> None:
-    """Train the frequency circuit in situ."""
-    from . import jobs
+    """Train the frequency circuit in situ, and store the model."""
+    from . import train_jobs
 
-    options.run(jobs.train, dataset, method=method, iterations=iterations, test_rows=test_rows)
+    how = {"method": method, "iterations": iterations, "test_rows": test_rows, "repeats": repeats}
+    table = {"label": label, "ignore": ignore or (), "drop_incomplete": drop_incomplete, "extend": extend}
+    options.run(train_jobs.train, dataset, baselines=baselines, **how, **table)
+
+
+@commands.command()
+@with_options
+def classify(
+    options: Options,
+    file: Annotated[Path, typer.Argument(help="A table with the model's columns.")],
+    model: Annotated[str, typer.Option(help=_MODEL)] = "last",
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the predictions as CSV.")] = None,
+) -> None:
+    """Classify new rows on the frequency circuit, with a stored model."""
+    from . import train_jobs
+    from .train_tables import write_predictions
+
+    if out and (out.is_dir() or out.resolve() == file.resolve()):
+        raise typer.BadParameter("--out must be a file, and not the table itself")
+
+    def job(lab: "Lab", seed: int) -> "StoredRun":
+        run = train_jobs.classify(lab, file, model=model, seed=seed)
+        if out:
+            write_predictions(run, out)
+        return run
+
+    options.run(job)
+
+
+@commands.command()
+@with_options
+def realign(options: Options, model: Annotated[str, typer.Argument(help=_MODEL)] = "last") -> None:
+    """Correct a stored model for drift or a new lock, with a few readings."""
+    from . import train_jobs
+
+    options.run(train_jobs.realign, model)
+
+
+@commands.command()
+@with_options
+def retest(
+    options: Options,
+    model: Annotated[str, typer.Argument(help=_MODEL)] = "last",
+    after_hours: Annotated[float, typer.Option(help="Wait this long first.")] = 0.0,
+    test_rows: Annotated[int | None, typer.Option(help="By default those of the first test.")] = None,
+) -> None:
+    """Load a stored model again and repeat its test, to see whether it persists."""
+    from . import train_jobs
+
+    options.run(train_jobs.retest, model, after_hours=after_hours, test_rows=test_rows)
+
+
+@commands.command()
+@with_options
+def stability(
+    options: Options,
+    hours: Annotated[float, typer.Option(help="How long to log.")] = 32.0,
+    readings: Annotated[int, typer.Option(help="How many, evenly spaced.")] = 385,
+) -> None:
+    """Log the frequency circuit's modes at one setting."""
+    from . import train_jobs
+
+    options.run(train_jobs.stability, hours=hours, readings=readings)

@@ -1,109 +1,103 @@
-"""In-situ training of the frequency circuit by the second paper's recipe."""
+"""In-situ training of the frequency circuit: the loop that serves any method, and the test that follows it."""
 
-from functools import partial
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 
+from ..calibration.circuit_fit import Survey, identify, is_small, misfit, survey_size
 from ..calibration.scoring import confusion
-from ..drivers.errors import InputError
 from ..lab import FrequencyBench, Result, Run
-from ..lab.config_benches import FrequencyConfig
+from ..physics.circuit import Circuit
 from ..physics.units import Array
-from .datasets import TEST_PER_CLASS, Dataset
-from .guard import CHECK, Change, Guard, guarded
-from .pso import Swarm
+from .circuit_design import Weights
+from .datasets import Dataset
+from .guard import guarded
+from .train_method import ITERATION, Method, Task
+from .train_model import Model
+from .train_readings import Reader
+from .train_swarms import Paper, Pso
 
-_PARTICLES, _BATCH_PER_CLASS = 16, 4
-_WEIGHTS_RAD = (0.0, np.pi)
-_PROBES, _CHECK_EVERY = 8, 384
-_CHANGED = 0.22  # on the reference bench, repeats differ by 0.09 and new phases by 0.55
-
-
-def check_task(config: FrequencyConfig, data: Dataset, test_rows: int) -> None:
-    classes, _, features = data.training.shape
-    if len(config.inputs_thz) != features:
-        raise InputError(f"frequency.inputs_thz: must have {features} modes, one for each feature")
-    if len(config.classes_thz) != classes:
-        raise InputError(f"frequency.classes_thz: must have {classes} modes, one for each class")
-    if test_rows % classes or not 0 < test_rows <= classes * TEST_PER_CLASS:
-        raise InputError(f"test rows must be a multiple of {classes} up to {classes * TEST_PER_CLASS}, not {test_rows}")
+METHODS: dict[str, type[Method]] = {"pso": Pso, "paper": Paper, "model": Model}
+_AFTERWARDS_READINGS, _WORST_MISFIT = 120, 0.2
 
 
-def train_by_paper(run: Run, bench: FrequencyBench, data: Dataset, iterations: int, test_rows: int) -> Result:
+@dataclass(frozen=True)
+class Trained:
+    result: Result
+    weights: Weights
+    reference_mw: Array  # the lock check's last readings
+    fit: Circuit | None  # for re-alignment, if the equations describe the bench
+    misfit: float
+
+
+def train_circuit(
+    run: Run, bench: FrequencyBench, data: Dataset, method: str, iterations: int, test_rows: int, repeats: int = 1
+) -> Trained:
+    """Of several repeats it gives the median one. To give the best would be to choose by the test rows."""
     with guarded(run):
-        return _train(run, bench, _guard_lock(run, bench), data, iterations, test_rows)
+        every = [_train(run, bench, data, method, iterations, test_rows) for _ in range(repeats)]
+    summaries = [each.result.summary for each in every]
+    accuracies = [summary["test_accuracy"] for summary in summaries]
+    median = sorted(every, key=lambda each: each.result.summary["test_accuracy"])[(repeats - 1) // 2]
+    if repeats > 1:
+        median.result.arrays["repeat_accuracy"] = (("repeat",), np.array(accuracies))
+        totals = {key: sum(each[key] for each in summaries) for key in ("readings", "check_readings", "test_seconds")}
+        median.result.summary |= totals | {
+            "repeat_accuracy": accuracies,
+            "repeat_readings": [summary["readings"] for summary in summaries],
+            "best_accuracy": max(accuracies),
+            "worst_accuracy": min(accuracies),
+        }
+    return median
 
 
-def _guard_lock(run: Run, bench: FrequencyBench) -> Guard[Array]:
-    """An unlocked laser gives plausible readings, and new path phases when it locks again. Only a repeat shows that."""
-    settings = np.random.default_rng(0).uniform(0, 2 * np.pi, (_PROBES, *bench.shape))
-
-    def probe() -> Array:
-        powers_mw = np.array([run.step(CHECK, partial(bench.read, phases), phases_rad=phases) for phases in settings])
-        amplitudes = np.sqrt(np.abs(powers_mw))  # powers would let the brightest reading's noise rule
-        return np.asarray(amplitudes / np.linalg.norm(amplitudes))
-
-    def compare(before: Array, now: Array) -> Change:
-        change = float(np.linalg.norm(now - before))
-        return change / _CHANGED, f"repeated readings differ by {change:.0%}; the laser is unlocked, or has locked anew"
-
-    run.stage("Reference readings", _PROBES)
-    guard = Guard(run, probe, compare, probe(), _CHECK_EVERY)
-    guard.readings += _PROBES
-    return guard
-
-
-def _train(
-    run: Run, bench: FrequencyBench, guard: Guard[Array], data: Dataset, iterations: int, test_rows: int
-) -> Result:
-    classes, available, features = data.training.shape
-    # Each feature's range over the training rows becomes 0 to 2π.
-    low, high = data.training.min(axis=(0, 1)), data.training.max(axis=(0, 1))
-    scale = 2 * np.pi / (high - low)
-
-    def classify(name: str, weights: Array, rows: Array, labels: Array) -> Array:
-        """The first filter carries a row's features as well as its weights. The brightest class mode wins."""
-        predicted = []
-        for row, label in zip(rows, labels, strict=True):
-            guard.checkpoint()
-            phases = weights.copy()
-            phases[0] += (row - low) * scale
-            predicted.append(run.step(name, partial(bench.read, phases), phases_rad=phases, label=label).argmax())
-        return np.array(predicted)
-
-    labels = np.repeat(np.arange(classes), _BATCH_PER_CLASS)
-    readings = iterations * _PARTICLES * labels.size
-    run.stage("Training", readings)
-    swarm = Swarm(_PARTICLES, bench.shape, _WEIGHTS_RAD, run.rng)
-    errors = np.zeros((iterations, _PARTICLES))
-    for iteration in range(iterations):
-        batch = data.training[labels, run.rng.integers(available, size=labels.size)]
-        errors[iteration] = [np.mean(classify("reading", weights, batch, labels) != labels) for weights in swarm.ask()]
-        swarm.tell(errors[iteration])
+def _train(run: Run, bench: FrequencyBench, data: Dataset, name: str, iterations: int, test_rows: int) -> Trained:
+    reader = Reader(run, bench, every_mode=name != "paper")
+    method = METHODS[name](Task(reader.ideal, data.training, iterations, run.rng, run.step))
+    run.stage("Training", survey_size(reader.ideal) + 20 if name == "model" else iterations * ITERATION)
+    taken = []
+    while trial := method.ask():
+        method.tell(readings := reader.take(trial))
+        taken += [readings] if trial.phases_rad is not None else []
+    seen, weights = reduce(add, taken), method.best
 
     run.stage("Testing", test_rows)
-    rows = data.test[:, : test_rows // classes].reshape(-1, features)
-    labels = np.repeat(np.arange(classes), test_rows // classes)
-    began_s, checks = run.bench_s, guard.readings  # the test, with its own checks, is not part of the method
-    predicted = classify("test", swarm.best, rows, labels)
-    guard.checkpoint(closing=True)
-    return Result(
-        {
-            "method": "paper",
-            "test_accuracy": float(np.mean(predicted == labels)),
-            "linear_accuracy": float(np.mean(data.linear_predictions(rows) == labels)),
-            "readings": readings + checks,
-            "check_readings": checks,
-            "test_rows": test_rows,
-            "test_seconds": run.bench_s - began_s,
-            "weights": swarm.best.tolist(),
-        },
-        {
-            "class": (("class",), np.array(data.classes)),
-            "batch_error": (("iteration", "particle"), errors),
-            "confusion": (("class", "predicted"), confusion(labels, predicted, classes)),
-            "weights_rad": (("layer", "mode"), swarm.best),
-            "feature_low": (("mode",), low),
-            "feature_rad_per_unit": (("mode",), scale),
-        },
-    )
+    rows, labels = data.test_set(test_rows)
+    began_s, checks = run.bench_s, reader.readings  # the test, with its own checks, is not part of the method
+    predicted = reader.classify("test", weights, rows, labels).argmax(axis=1)
+    summary = {
+        "method": name,
+        "test_accuracy": float(np.mean(predicted == labels)),
+        "linear_accuracy": float(np.mean(data.linear_predictions(rows) == labels)),
+        "readings": len(seen.powers_mw) + checks,
+        "check_readings": checks,
+        "test_rows": test_rows,
+        "test_seconds": run.bench_s - began_s,
+        "weights": weights.phases_rad.tolist(),
+    }
+    spare = (0, bench.shape[1] - weights.origin.size)  # modes that carry no feature
+    arrays = {
+        "class": (("class",), np.array(data.classes)),
+        **({"batch_error": (("iteration", "particle"), np.array(method.errors))} if method.errors else {}),
+        "confusion": (("class", "predicted"), confusion(labels, predicted, len(data.classes))),
+        "weights_rad": (("layer", "mode"), weights.phases_rad),
+        "feature_low" if name == "paper" else "feature_origin": (("mode",), np.pad(weights.origin, spare)),
+        "feature_rad_per_unit": (("mode",), np.pad(weights.rad_per_unit, spare)),
+    }
+    result = Result(summary | method.summary, arrays | method.arrays)
+    return Trained(result, weights, reader.reference.powers_mw, *_fit_for_realigning(method, reader, seen))
+
+
+def _fit_for_realigning(method: Method, reader: Reader, seen: Survey) -> tuple[Circuit | None, float]:
+    """A swarm's readings are fitted once its weights are final, so the fit has no part in them."""
+    if method.fit:
+        return method.fit, method.summary["fit_misfit"]
+    if method.summary.get("polished") or not is_small(reader.ideal):
+        return None, 0.0
+    stride = -(-len(seen.powers_mw) // _AFTERWARDS_READINGS)
+    survey = reader.reference + Survey(*(part[::stride] for part in vars(seen).values()))
+    fit = identify(reader.ideal, survey, np.random.default_rng(0))  # not the run's, which the next repeat draws from
+    share = misfit(fit, survey)
+    return (fit, share) if share <= _WORST_MISFIT else (None, 0.0)
