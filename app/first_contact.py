@@ -11,8 +11,9 @@ from ..drivers.awg import KeysightAwg
 from ..lab.bench import check_resolution
 from ..lab.config import BenchConfig
 from ..lab.config_benches import FrequencyConfig, RadarConfig
-from ..lab.config_instruments import InstrumentConfig
+from ..lab.config_instruments import InstrumentConfig, OwnConfig
 from ..lab.frequency_bench import span_nm, tones
+from ..lab.own_code import has_safe_state
 from ..procedures.monitor import survey_span_nm
 from .remedies import remedy
 
@@ -22,7 +23,7 @@ _WINDOW_S = (0.0, 100e-9)
 def exercise(bench: BenchConfig, item: InstrumentConfig, instrument: drivers.Instrument) -> dict[str, Any]:
     checks: list[str] = []
     try:
-        for done in _TRIALS[item.driver](bench, instrument):
+        for done in (_own if isinstance(item, OwnConfig) else _TRIALS[item.driver])(bench, instrument):
             checks.append(done)
     except LightloopError as error:
         return {"ok": False, "checks": checks, "error": str(error), "remedy": remedy(item, error, connected=True)}
@@ -91,6 +92,18 @@ def _motor(bench: RadarConfig, line: drivers.MDL002) -> Iterator[str]:
 
 def _knob(bench: RadarConfig, line: drivers.ManualDelay) -> Iterator[str]:
     yield "runs will ask the operator to set it, and then measure the delay"
+
+
+def _own(bench: BenchConfig, instrument: Any) -> Iterator[str]:
+    yield "gave its identity" + ", and has no safe state" * (not has_safe_state(type(instrument)))
+    try:
+        if instrument.name == bench.osa:
+            yield from _osa(bench, instrument)
+        yield from instrument.self_test()
+    except LightloopError:
+        raise
+    except Exception as error:
+        raise InstrumentError(f"{instrument.name}: its driver raised {type(error).__name__}: {error}") from error
 
 
 _TRIALS: dict[str, Callable[[Any, Any], Iterator[str]]] = {

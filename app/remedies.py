@@ -1,7 +1,7 @@
 """The likely remedy for an instrument that fails its check."""
 
 from ..drivers import ClippedError, InUse, LightloopError, LinkError, LinkTimeout, ReplayMismatch, WrongModel
-from ..lab.config_instruments import InstrumentConfig
+from ..lab.config_instruments import InstrumentConfig, OwnConfig
 
 _AWG = "Start the Soft Front Panel, and use the address of the PC that runs it, not the chassis's."
 _WEB = "Check the power and the network cable, and open the address in a browser. Without DHCP, it is {}."
@@ -44,12 +44,17 @@ def remedy(item: InstrumentConfig, error: LightloopError, connected: bool = Fals
         return "Correct its address or its driver in lab.yaml; two addresses may be swapped."
     if isinstance(error, ClippedError):
         return "Widen radar.capture.range_v: the signal leaves it even with the AWG off."
+    own = isinstance(item, OwnConfig)
+    if own and not isinstance(error, LinkError):
+        return f"Check its options in lab.yaml, and its driver, {item.driver}."
     if not isinstance(error, LinkError):
         return _REFUSING[item.driver] if connected or "framing" not in str(error) else "Correct that file or key."
     if getattr(item, "address", "").upper().startswith(("USB", "GPIB")) and getattr(item, "visa_library", "") == "@py":
         return (
             "pyvisa-py needs pyusb for USB and gpib-ctypes for GPIB. With a VISA installed, set visa_library: '@ivi'."
         )
+    if own:
+        return "Check its address and its cable, and close any other program that has it open."
     if connected or isinstance(error, LinkTimeout):
         return _SILENT.get(item.driver, _ABSENT[item.driver])
     return _ABSENT[item.driver]

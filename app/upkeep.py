@@ -5,9 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from ..drivers.claims import overriding
-from ..drivers.errors import InstrumentError
+from ..drivers.errors import InputError, InstrumentError, LightloopError
 from ..drivers.signals import orderly_termination
 from ..lab import Lab
+from ..lab.config_instruments import OwnConfig
+from ..lab.own_code import find_driver, has_safe_state
 from .first_contact import exercise
 from .remedies import remedy
 
@@ -30,22 +32,32 @@ def check(lab: Lab) -> dict[str, Any]:
 
 
 def make_safe(lab: Lab) -> dict[str, Any]:
-    """Zero the heaters and turn the AWGs' signal outputs off. A program that holds them is stopped.
+    """Zero the heaters, turn the AWGs' signal outputs off, and make a user's own instruments safe.
 
-    Raises only after trying them all.
+    A program that holds them is stopped. Raises only after trying them all.
     """
     done: list[str] = []
     problems: list[str] = []
     simulated = False
     for kind in lab.config.benches:
-        with overriding(), closing(lab.connect(kind, roles=("awg", "evs"))) as station:
-            problems += map(str, station.failures.values())
-            simulated |= station.simulated
-            try:
+        roles = lab.config.roles_of(kind).items()
+        live = [role for role, name in roles if role in ("awg", "evs") or _may_be_live(lab, name)]
+        try:
+            with overriding(), closing(lab.connect(kind, live)) as station:
+                problems += map(str, station.failures.values())
+                simulated |= station.simulated
                 station.make_safe()
                 done += station.instruments
-            except InstrumentError as error:
-                problems.append(str(error))
+        except LightloopError as error:  # one bench's broken twin must not keep the other from being made safe
+            problems.append(str(error))
     if problems:
         raise InstrumentError("not every output is known to be off:\n" + "\n".join(problems))
     return {"safe": done, "simulated": simulated} | lab.traffic()
+
+
+def _may_be_live(lab: Lab, name: str) -> bool:
+    item = lab.config.instruments[name]
+    try:
+        return isinstance(item, OwnConfig) and has_safe_state(find_driver(name, item, lab.path.parent))
+    except InputError:  # connecting will report it
+        return True

@@ -1,8 +1,9 @@
 """One driver for each instrument. Each takes an address, or a link to a twin."""
 
+from .adapter import Adapter
 from .aq6370 import AQ6370
 from .awg import M8194A, M8195A
-from .clock import Clock, WallClock
+from .clock import Clock, WallClock, wait_until
 from .data import Passband, Segments, Spectrum, Trace, Waveform
 from .delay import MDL002, ManualDelay
 from .errors import (
@@ -28,6 +29,7 @@ from .infiniium import Infiniium
 from .instrument import Identity, Instrument
 from .links import Recorder, Replay
 from .profiles import FilterProfile
+from .scpi import ScpiInstrument
 from .waveanalyzer import WaveAnalyzer
 from .waveshaper import WaveShaper
 
@@ -36,6 +38,7 @@ __all__ = [
     "M8194A",
     "M8195A",
     "MDL002",
+    "Adapter",
     "BadReading",
     "BenchChanged",
     "ClippedError",
@@ -59,6 +62,7 @@ __all__ = [
     "Recorder",
     "Replay",
     "ReplayMismatch",
+    "ScpiInstrument",
     "Segments",
     "Spectrum",
     "SwitchedOff",
@@ -69,4 +73,5 @@ __all__ = [
     "WaveShaper",
     "Waveform",
     "WrongModel",
+    "wait_until",
 ]

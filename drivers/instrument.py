@@ -3,7 +3,7 @@
 import threading
 import weakref
 from abc import ABCMeta
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -81,6 +81,10 @@ class Instrument(metaclass=_SealedWhenBuilt):
 
     def make_safe(self) -> None:
         """Turn off whatever could harm the bench."""
+
+    def self_test(self) -> Iterable[str]:
+        """For a user's own driver: try it for `lightloop check`, with no output turned on, and say what was tried."""
+        return ()
 
     def confirm(self) -> None:
         """Raise if it has left the state that it was put in."""

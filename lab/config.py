@@ -8,7 +8,7 @@ from pydantic import BaseModel, NonNegativeFloat, PositiveFloat, ValidationError
 from ..drivers.errors import InputError
 from ..sims.settings import Section, Simulation
 from .config_benches import FrequencyConfig, RadarConfig
-from .config_instruments import SIM, InstrumentConfig, ManualDelayConfig, Mdl002Config
+from .config_instruments import BUILT_IN, SIM, InstrumentConfig, ManualDelayConfig, Mdl002Config, OwnConfig
 from .yaml_file import read_yaml
 
 VERSION = 1
@@ -32,8 +32,14 @@ class LabConfig(Section):
         both = {"radar": self.radar, "frequency": self.frequency}
         return {kind: bench for kind, bench in both.items() if bench is not None}
 
+    def roles_of(self, kind: str) -> dict[str, str]:
+        """The instrument in each role of a bench. The role of an extra one is `instruments.<its name>`."""
+        extras = [name for name, item in self.instruments.items() if isinstance(item, OwnConfig) and item.bench == kind]
+        roles = {role: name for role, (name, _) in self.benches[kind].roles().items()}
+        return roles | {f"instruments.{name}": name for name in extras}
+
     def instruments_of(self, kind: str) -> dict[str, InstrumentConfig]:
-        return {name: self.instruments[name] for name, _ in self.benches[kind].roles().values()}
+        return {name: self.instruments[name] for name in self.roles_of(kind).values()}
 
     def addresses_of(self, kind: str) -> dict[str, str]:
         items = self.instruments_of(kind).items()
@@ -43,7 +49,7 @@ class LabConfig(Section):
     @classmethod
     def _in_any_case(cls, instruments: Any) -> Any:
         for item in instruments.values() if isinstance(instruments, dict) else ():
-            if isinstance(item, dict) and isinstance(item.get("driver"), str):
+            if isinstance(item, dict) and str(item.get("driver")).lower() in BUILT_IN:
                 item["driver"] = item["driver"].lower()
         return instruments
 
@@ -79,7 +85,7 @@ class LabConfig(Section):
         for kind, bench in self.benches.items():
             for role, (name, drivers) in bench.roles().items():
                 fitting = [other for other, item in self.instruments.items() if item.driver in drivers]
-                if name not in fitting:
+                if name not in fitting and not isinstance(self.instruments.get(name), OwnConfig):
                     raise ValueError(
                         f"{kind}.{role}: must name an instrument with driver {' or '.join(drivers)} "
                         f"({', '.join(fitting) or 'there is none'}), not {name}"
@@ -87,8 +93,15 @@ class LabConfig(Section):
                 if name in taken:
                     raise ValueError(f"{kind}.{role}: must have its own instrument, but {name} is {taken[name]}")
                 taken[name] = f"{kind}.{role}"
-        if unused := [name for name in self.instruments if name not in taken]:
-            raise ValueError(f"instruments.{unused[0]}: must have a role on a bench, or be removed")
+        for name, item in self.instruments.items():
+            if isinstance(item, OwnConfig) and item.bench:
+                if name in taken:
+                    raise ValueError(f"instruments.{name}.bench: is for an instrument with no role, not {taken[name]}")
+                if item.bench not in self.benches:
+                    raise ValueError(f"instruments.{name}.bench: there is no `{item.bench}` section")
+            elif name not in taken:
+                extra = ", name its `bench`" * isinstance(item, OwnConfig)
+                raise ValueError(f"instruments.{name}: must have a role on a bench{extra}, or be removed")
         owners: dict[str, str] = {}
         for kind in self.benches:
             for name, address in self.addresses_of(kind).items():
@@ -109,7 +122,7 @@ class LabConfig(Section):
 def load_config(path: Path) -> LabConfig:
     data, lines = read_yaml(path)
     try:
-        return LabConfig.model_validate(data)
+        return LabConfig.model_validate(data, context={"file": path})
     except ValidationError as failure:
         errors = [error for error in failure.errors() if not _follows_from_others(error, failure)]
         raise InputError("\n".join(_explain(path, lines, error) for error in errors[:10])) from None
@@ -127,15 +140,14 @@ def _explain(path: Path, lines: dict[str, int], error: Any) -> str:
         message = f"unknown key; allowed here are {', '.join(_keys_at(location[:-1]))}"
     elif error["type"] == "missing":
         message = "is missing"
-    elif error["type"] == "union_tag_invalid":
+    elif error["type"] == "unknown_driver":
         location.append("driver")
-        message = f"must be one of {error['ctx']['expected_tags']}, not {error['ctx']['tag']}".replace("'", "")
     elif error["type"] == "union_tag_not_found":
         message = "must have a driver"
     elif isinstance(error["input"], str) and "password" not in location:
         message = f"{message.replace('Input should', 'must')}, not {error['input'][:60]}"
     if location[:1] == ["instruments"] and len(error["loc"]) > 2:
-        del location[2]  # pydantic puts the driver's name here
+        del location[2]  # pydantic puts the model's name here
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     if not key and ": " in message:
         key, message = message.split(": ", 1)
@@ -153,10 +165,7 @@ def _models_in(annotation: Any) -> list[type[BaseModel]]:
 
 def _keys_at(location: list[str | int]) -> list[str]:
     if location[:1] == ["instruments"]:
-        models = _models_in(InstrumentConfig)
-        return next(
-            list(m.model_fields) for m in models if location[2] in get_args(m.model_fields["driver"].annotation)
-        )
+        return next(list(model.model_fields) for model in _models_in(InstrumentConfig) if model.__name__ == location[2])
     model: type[BaseModel] = LabConfig
     for part in location:
         if isinstance(part, str):

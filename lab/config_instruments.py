@@ -1,14 +1,30 @@
 """The `instruments` section of lab.yaml."""
 
 import re
-from typing import Annotated, Literal, Self
+from importlib.metadata import entry_points
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    Discriminator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    SecretStr,
+    Tag,
+    ValidationInfo,
+    field_serializer,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
 
 from ..drivers.aq6370 import RESOLUTIONS_NM, SENSITIVITIES
 from ..sims.settings import Section
 
 SIM = "sim"
+ENTRY_POINTS = "lightloop.drivers"
+CLASS_PATH = r"^(.+\.py|\w+(\.\w+)*):\w+(\.\w+)*$"
+SCPI_TWINS = ("m8195a", "m8194a", "infiniium", "aq6370")  # those that a user's own driver can borrow
 
 
 def _like(pattern: str, examples: str) -> AfterValidator:
@@ -106,5 +122,66 @@ class ManualDelayConfig(Section):
     travel_ps: PositiveFloat
 
 
-LinkedConfig = AwgConfig | ScopeConfig | Aq6370Config | WaveAnalyzerConfig | WaveShaperConfig | EvsConfig | Mdl002Config
-InstrumentConfig = Annotated[LinkedConfig | ManualDelayConfig, Field(discriminator="driver")]
+def _twin_name(text: str) -> str:
+    if text not in SCPI_TWINS and not re.match(CLASS_PATH, text):
+        raise ValueError(f"must be one of {', '.join(SCPI_TWINS)}, or a class such as laser.py:LaserTwin")
+    return text
+
+
+class OwnConfig(Section):
+    """A user's own driver. With a `bench`, it is an extra instrument there, and has no role."""
+
+    driver: str
+    address: Annotated[str, _like(r"\S.*", "the instrument's address")]
+    visa_library: str = "@py"
+    twin: Annotated[str, AfterValidator(_twin_name)] | None = None
+    bench: Literal["radar", "frequency"] | None = None
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _findable(cls, item: Any, info: ValidationInfo) -> Any:
+        """Only a file that is being loaded has a context. A stored run's entry point may have gone since."""
+        if info.context and not re.match(CLASS_PATH, driver := item["driver"]) and driver not in installed_drivers():
+            known = ", ".join([*BUILT_IN, *installed_drivers()])
+            message = f"must be one of {known}, or a class such as laser.py:Laser, not {driver[:60]}"
+            raise PydanticCustomError("unknown_driver", "{message}", {"message": message})
+        return item
+
+    @field_serializer("options")
+    def _without_secrets(self, options: dict[str, Any]) -> dict[str, Any]:
+        return {key: "**********" if re.search("password|secret|token", key) else v for key, v in options.items()}
+
+
+def installed_drivers() -> list[str]:
+    return sorted(entry_points(group=ENTRY_POINTS).names)
+
+
+BuiltInConfig = (
+    AwgConfig | ScopeConfig | Aq6370Config | WaveAnalyzerConfig | WaveShaperConfig | EvsConfig | Mdl002Config
+)
+LinkedConfig = BuiltInConfig | OwnConfig
+BUILT_IN: dict[str, type[Section]] = {
+    driver: model
+    for model in (*get_args(BuiltInConfig), ManualDelayConfig)
+    for driver in get_args(model.model_fields["driver"].annotation)
+}
+
+
+def _model_name(item: Any) -> str | None:
+    driver = item.get("driver") if isinstance(item, dict) else getattr(item, "driver", None)
+    return BUILT_IN.get(driver, OwnConfig).__name__ if isinstance(driver, str) else None
+
+
+InstrumentConfig = Annotated[
+    Annotated[AwgConfig, Tag("AwgConfig")]
+    | Annotated[ScopeConfig, Tag("ScopeConfig")]
+    | Annotated[Aq6370Config, Tag("Aq6370Config")]
+    | Annotated[WaveAnalyzerConfig, Tag("WaveAnalyzerConfig")]
+    | Annotated[WaveShaperConfig, Tag("WaveShaperConfig")]
+    | Annotated[EvsConfig, Tag("EvsConfig")]
+    | Annotated[Mdl002Config, Tag("Mdl002Config")]
+    | Annotated[ManualDelayConfig, Tag("ManualDelayConfig")]
+    | Annotated[OwnConfig, Tag("OwnConfig")],
+    Discriminator(_model_name),
+]

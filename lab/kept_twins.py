@@ -29,7 +29,8 @@ class KeptTwins:
     _parts: dict[str, Twin]
     _revisions: dict[str, int | None]
 
-    def __init__(self, config: LabConfig, kind: str, seed: int, folder: Path) -> None:
+    def __init__(self, config: LabConfig, kind: str, seed: int, folder: Path, lab_folder: Path = Path()) -> None:
+        """`folder` is where they are kept, and `lab_folder` is lab.yaml's."""
         drivers = [(name, item.driver) for name, item in config.instruments_of(kind).items()]
         heaters = config.radar.banks if config.radar and kind == "radar" else None
         self._path = path = folder / f"{kind}-{seed}-{digest((drivers, heaters))}.sqlite"
@@ -37,7 +38,7 @@ class KeptTwins:
         self._claim.keep()
         try:
             with writing(path):
-                self._open(path, config, kind, seed)
+                self._open(path, config, kind, seed, lab_folder)
         except BaseException:
             self._claim.release()
             raise
@@ -63,7 +64,7 @@ class KeptTwins:
             self._db.close()
             self._claim.release()
 
-    def _open(self, path: Path, config: LabConfig, kind: str, seed: int) -> None:
+    def _open(self, path: Path, config: LabConfig, kind: str, seed: int, lab_folder: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._db = sqlite3.connect(path, check_same_thread=False)
         if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
@@ -76,7 +77,7 @@ class KeptTwins:
         # Their time stands still between commands, but a bench whose program was killed has been left running.
         unattended_s = max(time.time() - clock["open_at"], 0.0) if clock["open_at"] else 0.0
         self.clock = VirtualClock(clock["time_s"] + unattended_s)
-        self.bench = build_twins(config, kind, seed, self.clock)
+        self.bench = build_twins(config, kind, seed, self.clock, folder=lab_folder)
         self._parts = self.bench.parts()
         for name, part in self._parts.items():
             if name in state:

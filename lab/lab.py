@@ -26,12 +26,13 @@ from .radar_bench import RadarBench
 from .recordings import scratch_data_dir, start_recording
 from .run import Run, Watcher, new_journal
 from .runs import Runs, StoredRun
+from .schema import write_schema
 from .station import Station
 from .twins import TWIN_SERIAL
 
 
 def write_starter(folder: str | Path = ".") -> Path:
-    """Write a commented lab.yaml with both benches, simulated. An existing one is never replaced."""
+    """Write a commented lab.yaml with both benches, simulated, and its schema. An existing one is never replaced."""
     path = Path(folder) / "lab.yaml"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -39,6 +40,7 @@ def write_starter(folder: str | Path = ".") -> Path:
             file.write(STARTER.read_bytes())
     except FileExistsError:
         raise InputError(f"{path} exists already; move it away, or name another folder") from None
+    write_schema(folder)
     return path
 
 
@@ -168,10 +170,10 @@ class Lab:
         if kind not in self.config.benches:
             raise self._lacks(kind)
         in_process = self._in_process(kind) and not self._replay
-        twins = KeptTwins(self.config, kind, self.sim_seed, self.data_dir / "twins") if in_process else None
-        bench = self.config.benches[kind]
-        names = [name for role, (name, _) in bench.roles().items() if roles is None or role in roles]
-        return Station(self.config, Connector(self.path.parent, bench, twins, self._recorder, self._replay), names)
+        folder, bench = self.path.parent, self.config.benches[kind]
+        twins = KeptTwins(self.config, kind, self.sim_seed, self.data_dir / "twins", folder) if in_process else None
+        wanted = {role: name for role, name in self.config.roles_of(kind).items() if roles is None or role in roles}
+        return Station(self.config, Connector(folder, bench, twins, self._recorder, self._replay), wanted)
 
     def traffic(self) -> dict[str, str]:
         """The recording that is being made or replayed, for a result to name."""

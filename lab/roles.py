@@ -84,3 +84,25 @@ class DelayLine(Protocol):
     def move_to(self, delay_ps: float) -> float: ...
 
     def confirm(self) -> None: ...
+
+
+# By the last word of a role's key in lab.yaml.
+ROLES: dict[str, type] = {
+    "evs": VoltageSource,
+    "osa": SpectrumAnalyser,
+    "awg": WaveformSource,
+    "scope": Digitiser,
+    "filter": SpectralFilter,
+    "delay_line": DelayLine,
+}
+
+
+def kind_of(role: str) -> str:
+    """A key of `ROLES`, or nothing for an extra instrument."""
+    return "" if role.startswith("instruments.") else role.rpartition(".")[2]
+
+
+def lacking(instrument: object, kind: str) -> list[str]:
+    """What it would need to fill that kind of role. No property is read, since that may talk to it."""
+    wanted = [*vars(ROLES[kind]).get("__annotations__", ()), *vars(ROLES[kind])]
+    return [name for name in wanted if name[0] != "_" and name not in dir(instrument)]

@@ -27,7 +27,7 @@ def serve_twins(lab: Lab, speed: float = 1.0, transport: str = "socket") -> Iter
     with ExitStack() as stack:
         for kind in lab.config.benches:
             control = TwinServer()
-            bench = build_twins(lab.config, kind, lab.sim_seed, ScaledClock(speed), control.port)
+            bench = build_twins(lab.config, kind, lab.sim_seed, ScaledClock(speed), control.port, lab.path.parent)
             plan_faults(lab.config, bench)
             controls[kind] = control.start(bench)
             stack.callback(control.stop)

@@ -1,9 +1,9 @@
+# yaml-language-server: $schema=lab.schema.json
 # Two benches, both simulated. To move one to hardware, replace `sim` by each of its instruments' addresses.
-# Delete a bench that you do not have, with its instruments. docs/lab-yaml.md lists every key.
 version: 1
 data_dir: lightloop-data  # runs and calibrations, relative to this file
 
-instruments:
+instruments:  # Delete a bench that you do not have, with its instruments. docs/lab-yaml.md lists every key.
   radar_awg:
     driver: m8195a
     address: sim  # TCPIP0::awg-pc::hislip0::INSTR

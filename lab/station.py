@@ -1,6 +1,6 @@
 """One bench's instruments, connected: real or twins, and made safe at the end."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
@@ -23,8 +23,8 @@ _SAFE_WAITS_S = (0, 0, 1, 4, 10)  # a link that broke unnoticed fails once, and 
 class Station:
     """Connects to all that answers, without changing any output. The rest are in `failures`."""
 
-    def __init__(self, config: LabConfig, connector: Connector, names: Collection[str]) -> None:
-        self._config, self._twins = config, connector.twins
+    def __init__(self, config: LabConfig, connector: Connector, roles: Mapping[str, str]) -> None:
+        self._config, self._twins, self._servers = config, connector.twins, connector.servers
         self.clock = connector.new_clock()
         self.operator = Operator()
         self.control = TwinControl(DirectHttp(self._twins.bench.request)) if self._twins else None
@@ -32,13 +32,13 @@ class Station:
         self.instruments: dict[str, Any] = {}
         self.failures: dict[str, LightloopError] = {}
         self.held: set[str] = set()
-        for name in names:
+        for role, name in roles.items():
             item = config.instruments[name]
             try:
                 self.instruments[name] = (
                     drivers.ManualDelay(partial(self._ask_delay, name), travel_ps=item.travel_ps, name=name)
                     if isinstance(item, ManualDelayConfig)
-                    else connector.connect(name, item, self.clock)
+                    else connector.connect(name, item, self.clock, role)
                 )
             except LightloopError as error:
                 self.failures[name] = error
@@ -59,7 +59,7 @@ class Station:
                             self.instruments[name].make_safe()
                         del left[name]
                     except Exception as error:
-                        left[name] = error
+                        left[name] = error if isinstance(error, LightloopError) else f"{name}: {error!r}"
         if left:
             problems = "\n".join(map(str, left.values()))
             raise InstrumentError(f"outputs may still be live; run `lightloop safe`:\n{problems}")
@@ -74,7 +74,8 @@ class Station:
 
     def close(self) -> None:
         with uninterrupted(), ExitStack() as stack:
-            parts: list[Any] = [self._twins, self.control and self.control.link, *self.instruments.values()]
+            parts: list[Any] = [self._twins, self._servers, self.control and self.control.link]
+            parts += self.instruments.values()
             for part in filter(None, parts):
                 stack.callback(part.close)
 

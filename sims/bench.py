@@ -64,6 +64,6 @@ class TwinBench(WebTwin):
         if path == "/true_delays" and isinstance(self.physics, RadarPhysics):
             return {"delays_ps": self.physics.true_delays_ps().tolist()}
         if path == "/floor_weights" and isinstance(self.physics, RadarPhysics):
-            evs = next(twin for twin in self.twins.values() if isinstance(twin, EvsTwin))
+            evs = next((twin for twin in self.twins.values() if isinstance(twin, EvsTwin)), None)
             return {"weights": self.physics.floor_weights(np.array(request["volts"], float), evs).tolist()}
         raise ValueError(f"this bench has no {path}")

@@ -58,7 +58,8 @@ class Chip:
         self._volts = np.zeros(shape)
         # Call `reheat` after changing these. `leads` tells whose voltage each heater gets.
         self.connected, self.leads = np.ones(shape, bool), np.arange(bank.size).reshape(shape)
-        self.warmer_k = 0.0
+        self.warmer_k = 0.0  # by a fault
+        self.stage_k = 0.0  # by a user's own twin
 
     def reheat(self, time_s: float) -> None:
         self.heat(time_s, self._volts)
@@ -73,7 +74,7 @@ class Chip:
 
     def resonances_nm(self, time_s: float) -> Array:
         fast_k = self._noise.at("temperature", time_s).normal(0, self._settings.fast_temperature_k)
-        ambient_nm = self._settings.nm_per_k * (self._drift_k.at(time_s) + fast_k + self.warmer_k)
+        ambient_nm = self._settings.nm_per_k * (self._drift_k.at(time_s) + fast_k + self.warmer_k + self.stage_k)
         return np.asarray(self._cold_nm + self._heated_nm(time_s) + ambient_nm)
 
     def transmission(self, time_s: float, wavelength_nm: Array, banks: slice = slice(None)) -> Array:

@@ -13,6 +13,7 @@ from ..physics.units import FWHM_PER_SIGMA, Array, from_db, sideband_nm
 from .awg_outputs import AwgOutputs, crossing
 from .chip import Chip, ChipDesign
 from .instruments.evs import EvsTwin
+from .measured_chip import CopiedChip, MeasuredChip
 from .ports import AWG_BANDWIDTH_HZ, Signal, Surroundings, Twin
 from .scene import Scene
 from .settings import RadarTwinSettings
@@ -33,6 +34,7 @@ class RadarWiring:
     fixed_delays_ps: tuple[float, ...]
     scope_channel: int
     scope_trigger: str
+    measured: MeasuredChip | None = None  # the chip to copy, if it is not drawn
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,9 @@ class RadarPhysics(Twin):
         self.chip, self._scene = Chip(wiring.chip, settings, noise), Scene(settings, noise)
         banks, channels = wiring.heater_outputs.shape
         self._channel_power = 1 + noise.spread("lasers", settings.channel_power_spread, channels)
+        if wiring.measured:
+            self.chip = CopiedChip(wiring.measured, wiring.chip, settings, noise)
+            self._channel_power = wiring.measured.channel_power
         self._lit = np.ones(channels)
         self._bias = noise.spread("bias", settings.bias_spread_rad, channels)
         self._gain_v = settings.full_signal_v * (1 + noise.spread("detectors", settings.detector_spread, banks))
@@ -134,17 +139,17 @@ class RadarPhysics(Twin):
         """Of each tap, now. For scoring only."""
         return np.asarray(self._path_ps + self._lines_ps())
 
-    def floor_weights(self, volts: Array, evs: EvsTwin) -> Array:
+    def floor_weights(self, volts: Array, evs: EvsTwin | None) -> Array:
         """What a perfect model would mean by these heater voltages, and what DAC steps and fast temperature make of it.
 
-        As (2, vectors, banks, channels). For scoring only.
+        As (2, vectors, banks, channels). For scoring only. A user's own source, with no `evs`, counts as exact.
         """
         rng, outputs, pairs = self._noise.stream("floor"), self._wiring.heater_outputs, []
         for setting in volts:
-            asked = np.zeros(evs.outputs)
+            asked = np.zeros(evs.outputs if evs else outputs.max() + 1)
             asked[outputs] = setting
             fast_k = rng.normal(0, self._settings.fast_temperature_k) * self._noise.on
-            states = zip(evs.exact_and_stepped(asked), (0.0, fast_k), strict=True)
+            states = zip(evs.exact_and_stepped(asked) if evs else (asked, asked), (0.0, fast_k), strict=True)
             at_nm = [self.chip.settled_nm(given[outputs], kelvin) for given, kelvin in states]
             pairs.append([self.chip.passed(nm, self.chip.channels_nm) for nm in at_nm])
         return np.swapaxes(pairs, 0, 1)

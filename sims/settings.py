@@ -3,6 +3,7 @@
 A `_spread` is the half width of a uniform draw, and a pair is the range of one.
 """
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -33,7 +34,16 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+# What a copy of a chip takes from its calibration. The measured heaters' responses include their DACs' errors.
+DAC_ERRORS = ("dac_offset_spread_v", "dac_gain_spread", "dac_inl_lsb")
+_COPIED = (
+    "q", "peak_drop", "cold_offset_rms_nm", "splitting_linewidths", "ripple_db", "envelope_db_at_10_nm",
+    "heater_spread", "resistance_rise", "neighbour_crosstalk", "least_crosstalk", "channel_power_spread", *DAC_ERRORS,
+)  # fmt: skip
+
+
 class RadarTwinSettings(Section):
+    copy_of: Path | None = None  # a stored ring calibration, from lab.yaml's folder
     # Rings
     q: Range = (4000, 8000)
     peak_drop: Shares = (0.7, 0.9)
@@ -81,6 +91,13 @@ class RadarTwinSettings(Section):
     axis_offset_nm: float = 0.01
     axis_jitter_nm: NonNegativeFloat = 0.002
     fibre_spread_db: NonNegativeFloat = 0.3
+
+    @model_validator(mode="after")
+    def _drawn_or_copied(self) -> Self:
+        for key in _COPIED if self.copy_of else ():
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"{key} has no meaning with copy_of, whose calibration has measured it")
+        return self
 
 
 class FrequencyTwinSettings(Section):
