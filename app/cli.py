@@ -10,7 +10,7 @@ import typer
 
 from . import cli_fit, cli_procedures, cli_runs
 from .terminal import Json, Options, Seed, SimSeed, show, with_options
-from .wording import verdict
+from .wording import on_hardware, verdict
 
 cli = typer.Typer(
     help="Instrument control and hardware-in-the-loop for photonic neural network labs.",
@@ -36,7 +36,8 @@ def demo(
     result = run_demo(out, seed=seed, sim_seed=sim_seed, watcher=ProgressBar())
     show(result, as_json, [HEADINGS, *beside_the_papers(result)])
     if not as_json:
-        print(f"\nReport: {result['report']}")
+        runs = [part for part in result.values() if isinstance(part, dict)]
+        print(f"\n{on_hardware(sum(run.get('bench_seconds', 0) for run in runs))}.\nReport: {result['report']}")
 
 
 @cli.command()

@@ -1,5 +1,6 @@
 """The commands that read stored runs."""
 
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -16,18 +17,11 @@ RunId = Annotated[str, typer.Argument(help="A run's id, or `last`.")]
 
 
 @runs.command("list")
-def list_runs(lab: LabFile = DEFAULT_LAB, as_json: Json = False) -> None:
+def list_stored(lab: LabFile = DEFAULT_LAB, as_json: Json = False) -> None:
     """List the runs, oldest first."""
-    from ..drivers.errors import InputError
-    from ..lab import StoredRun
+    from .listing import list_runs
 
-    found, stored = [], open_lab(lab).runs
-    for name in stored.ids():
-        try:
-            facts = StoredRun(stored.folder / f"{name}.sqlite").facts
-            found.append({key: facts[key] for key in ("run", "procedure", "status", "simulated", "bench_seconds")})
-        except InputError as error:  # one damaged file must not hide the others
-            typer.echo(error, err=True)
+    found = list_runs(open_lab(lab))
     rows = [
         (
             run["run"],
@@ -60,11 +54,41 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write a run's report as one HTML file."""
-    from .report import write_report
+    from .report import report_run
 
-    opened = open_lab(lab)
-    stored = opened.runs.open(run)
-    if out and out.suffix.lower() not in (".html", ".htm"):
-        raise typer.BadParameter("must end in .html", param_hint="--out")
-    path = write_report([stored], out or opened.data_dir / "reports" / f"{stored.id}.html")
-    show({"report": str(path)}, as_json)
+    show({"report": str(report_run(open_lab(lab).runs.open(run), out))}, as_json)
+
+
+@runs.command()
+def export(
+    run: RunId = "last",
+    out: Annotated[Path | None, typer.Option(help="A .nc, .csv or .mat file; by default beside the runs.")] = None,
+    kind: Annotated[str | None, typer.Option("--format", help="netcdf, csv or mat; by default as --out ends.")] = None,
+    readings: Annotated[bool, typer.Option("--readings", help="Export each step, not the result.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+    lab: LabFile = DEFAULT_LAB,
+    as_json: Json = False,
+) -> None:
+    """Write a run's arrays as netCDF, CSV or MATLAB files."""
+    from .exports import export_run
+
+    stored = open_lab(lab).runs.open(run)
+    files = export_run(stored, out, format=kind, readings=readings, force=force)
+    about = {key: stored.facts[key] for key in ("run", "status", "simulated")}
+    show(about | {"files": [str(file) for file in files]}, as_json)
+
+
+@commands.command()
+def watch(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="By default, any that is free.")] = 0,
+    lab: LabFile = DEFAULT_LAB,
+    as_json: Json = False,
+) -> None:
+    """Serve a read-only page with the runs and live plots, on 127.0.0.1, until stopped."""
+    from .watch import Watch
+
+    with Watch(open_lab(lab), port) as page:
+        show({"url": page.url}, as_json)
+        typer.echo("Open this in a browser. Ctrl-C stops the page, and no run.", err=True)
+        while True:
+            time.sleep(3600)

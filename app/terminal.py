@@ -1,6 +1,5 @@
 """The options that commands share, and how they print."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .wording import figures
+from .wording import figures, to_json
 
 if TYPE_CHECKING:
     from ..lab import Lab, StoredRun
@@ -80,7 +79,7 @@ def open_lab(path: Path, **options: Any) -> "Lab":
 def show(result: dict[str, Any], as_json: bool, rows: Iterable[Sequence[str]] | None = None) -> None:
     """Print JSON, or a table: `rows` if given, and otherwise every figure of the result."""
     if as_json:
-        print(json.dumps(result), flush=True)
+        print(to_json(result), flush=True)
         return
     table = [list(row) for row in (figures(result) if rows is None else rows)]
     widths = [max(map(len, column)) + 2 for column in zip(*table, strict=True)][:-1]

@@ -1,5 +1,7 @@
 """Figures as people read them, on the terminal and in reports."""
 
+import json
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -7,10 +9,19 @@ if TYPE_CHECKING:
     from ..lab.runs import Event
 
 
+def to_json(value: Any) -> str:
+    """A user's own summary may hold arrays and complex numbers."""
+    return json.dumps(value, default=lambda item: str(item) if isinstance(item, complex) else item.tolist())
+
+
 def duration(seconds: float) -> str:
     minutes, seconds = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+def on_hardware(seconds: float) -> str:
+    return f"On hardware this would take {f'about {duration(seconds)}' if seconds >= 1 else 'under a second'}"
 
 
 def figure(key: str, value: Any) -> str:
@@ -21,6 +32,8 @@ def figure(key: str, value: Any) -> str:
         return "yes" if value else "no"
     if value is None:
         return "undefined"
+    if not isinstance(value, int | float) or not math.isfinite(value):  # a user's summary may hold anything
+        return str(value)
     if key.endswith("seconds"):
         return duration(value)
     if key.endswith("bits"):
@@ -29,11 +42,15 @@ def figure(key: str, value: Any) -> str:
         return f"{100 * value:.1f} %"
     if key.endswith("_nm"):
         return f"{value:.3f}".rstrip("0").rstrip(".")
-    return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+    return f"{value:.4g}" if isinstance(value, float) else f"{value:,}"
 
 
 def figures(summary: dict[str, Any]) -> list[tuple[str, str]]:
-    return [(key, figure(key, value)) for key, value in summary.items()]
+    worded = {key: figure(key, value) for key, value in summary.items()}
+    if summary.get("simulated") and summary.get("bench_seconds"):
+        whole = summary.get("status", "finished") == "finished"
+        worded["bench_seconds"] = on_hardware(summary["bench_seconds"]) + ("" if whole else " up to here")
+    return list(worded.items())
 
 
 def verdict(name: str, entry: dict[str, Any]) -> tuple[str, str, str]:

@@ -1,25 +1,34 @@
-"""A procedure of your own: sweep one heater, with every reading stored and a safe end."""
+"""A procedure of your own: find the heater voltage at which a ring blocks its channel, roughly and then finely.
+
+Every reading is stored, and the heaters end at zero. If it is stopped, add `resume=True` to the call.
+"""
 
 from functools import partial
 
 import numpy as np
 
-from lightloop.lab import Lab, Result
+from lightloop.app import Lab, report_run, run_procedure
 
 
-def channel_powers_mw(bench, volts):
-    setting = np.zeros(bench.config.shape)
-    setting[0, 1] = volts
+def power_mw(bench, channel, heater_v):
+    volts = np.zeros(bench.config.shape)
+    volts[0, channel] = heater_v
     bench.wire("spectrum")
     bench.light("lasers")
     bench.monitor(0)
-    bench.heat(setting)
-    return bench.sweep(1548, 1556).band_power_mw(np.array(bench.config.channels_nm), 0.2)
+    bench.heat(volts)
+    return bench.sweep(1548, 1556).band_power_mw(bench.config.channels_nm[channel], 0.2)
 
 
-lab, volts = Lab("lab.yaml", sim=True), np.linspace(0, 7, 71)
-with lab.radar() as bench, lab.record(bench, "heater sweep", seed=0) as run:
-    powers = [run.step("lines", partial(channel_powers_mw, bench, value), volts=value) for value in volts]
-    run.finish(Result({}, {"volts": (("volts",), volts), "power_mw": (("volts", "channel"), np.array(powers))}))
+def find_dip(run, bench, channel):
+    best_v = 3.5
+    for label, reach_v in (("Roughly", 3.5), ("Finely", 0.1)):
+        volts = np.linspace(max(best_v - reach_v, 0), best_v + reach_v, 71)
+        run.stage(label, len(volts))
+        powers = [run.step("power_mw", partial(power_mw, bench, channel, each), heater_v=each) for each in volts]
+        best_v = volts[np.argmin(powers)]
+    return {"best_v": best_v, "least_mw": min(powers).item()}
 
-print(lab.runs.open("last").dataset()["power_mw"].idxmax("volts").values)
+
+run = run_procedure(Lab("lab.yaml", sim=True), find_dip, channel=1)
+print(run.summary["best_v"], report_run(run))

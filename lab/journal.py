@@ -98,11 +98,13 @@ class Journal:
             Path(self._alive.lock_file).unlink()
 
     def _write(self, statement: str, *values: object) -> None:
-        with writing(self.path):
+        try:  # `writing` would cost each step a tenth more
             self._db.execute(statement, values)
             if time.monotonic() - self._synced > 1:  # a commit survives a kill; only this survives a power cut
                 self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
                 self._synced = time.monotonic()
+        except sqlite3.OperationalError as error:
+            raise _unwritable(self.path, error) from error
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -116,7 +118,11 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:
-        raise LightloopError(f"{path} cannot be written ({error}); is the disk full?") from error
+        raise _unwritable(path, error) from error
+
+
+def _unwritable(path: Path, error: Exception) -> LightloopError:
+    return LightloopError(f"{path} cannot be written ({error}); is the disk full?")
 
 
 def _connect(path: Path) -> sqlite3.Connection:

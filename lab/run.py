@@ -18,6 +18,7 @@ from .config import LabConfig
 from .differences import first_difference
 from .journal import Journal
 from .operator import Request
+from .pace import Pace
 
 T = TypeVar("T")
 _LONGEST_WAIT_S = 30.0
@@ -70,10 +71,11 @@ class Run:
         self.rng = np.random.default_rng(seed)
         self.retry_for_s, self.check_tolerance = config.retry_for_s, config.check_tolerance
         self.steps_done = 0
-        self.resumed = False
+        self.resumed = self.finished = False
         self.drift_accepted_at: list[int] = []
         self.truth: Callable[[str, Any], object] | None = None  # stored beside a step, and never given to the procedure
         self._journal, self._bench, self._watcher = journal, bench, watcher
+        self._pace = Pace(journal)
         self._stored, spent_s = journal.extent()
         self._began_s, self._replayed_s = bench.clock.now() - spent_s, 0.0
         self._trusted, self._aside = 0, False
@@ -92,17 +94,23 @@ class Run:
         return self._replayed_s if self.steps_done < self._stored else self._elapsed_s()
 
     def stage(self, label: str, steps: int) -> None:
-        """Announce about how many steps come next."""
+        """Announce about how many steps come next, or 0 if that is not known."""
+        self._pace.stage(label, steps)
         if self._watcher:
             self._watcher.stage(label, steps)
 
     def advance(self) -> None:
         """Count progress that is not a measurement."""
+        self._pace.advance(recalled=0 < self.steps_done <= self._stored)
         if self._watcher:
             self._watcher.advance()
 
     def step(self, name: str, measure: Callable[[], T], **inputs: Any) -> T:
         """Take one measurement and store it. `measure` sets up whatever it needs, and may be called again."""
+        return self.step_with(name, measure, inputs)
+
+    def step_with(self, name: str, measure: Callable[[], T], inputs: dict[str, Any]) -> T:
+        """As `step`, for inputs of any name."""
         if self._aside:
             value = self._measure(name, measure)
             self.event("drift reading", name, {"inputs": inputs, "value": value})
@@ -175,6 +183,10 @@ class Run:
             raise self._changed(f"it ends after {self.steps_done:,} steps, and the run has {self._stored:,}")
         summary = result.summary | ({"drift_accepted": True} if self.drift_accepted_at else {})
         self.note(summary=summary, arrays=result.arrays, bench_seconds=self._elapsed_s(), status="finished")
+        self.finished = True
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id}: {self.steps_done:,} steps>"
 
     def __enter__(self) -> Self:
         return self

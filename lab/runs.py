@@ -1,8 +1,8 @@
 """Stored runs, which can be read while they are being written."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from ..drivers.errors import InputError
 from ..physics.units import Array
 from .codec import loads
+from .datasets import in_order, labelled, on_grid
 from .journal import FORMAT_VERSION
 from .operator import Request
 
@@ -45,8 +46,15 @@ class StoredRun:
         self.facts: dict[str, Any] = {key: loads(value) for key, value in rows}
         if self.facts["status"] == "running" and not alive:
             self.facts["status"] = "interrupted"
+        self.progress: dict[str, Any] | None = self.facts.pop("progress", None)  # as last noted while it ran
         if "bench_seconds" not in self.facts:
-            self.facts["bench_seconds"] = next(self._rows("SELECT coalesce(max(bench_s), 0) FROM steps"))[0]
+            latest = self._rows("SELECT bench_s FROM steps ORDER BY number DESC LIMIT 1")
+            self.facts["bench_seconds"] = next(latest, [0])[0]
+
+    def __repr__(self) -> str:
+        facts, steps = self.facts, f"{self.step_count():,} steps"
+        state = [facts["procedure"], facts["status"], steps, "simulated" if facts["simulated"] else "real"]
+        return f"<StoredRun {self.id}: {', '.join(state)}, {facts['bench_seconds']:,.1f} s of bench time>"
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -64,17 +72,31 @@ class StoredRun:
         return {name: array for name, (_, array) in self._fact("arrays").items()}
 
     def dataset(self) -> "xarray.Dataset":
-        """The result's arrays with their dimensions. One named after a dimension is its coordinate."""
-        import xarray
+        """A sweep's grid, or the result's arrays, or for a run with neither its `readings`.
 
-        variables = {name: (tuple(dims), array) for name, (dims, array) in self._fact("arrays").items()}
-        return xarray.Dataset(variables, attrs={"run": self.id, "simulated": int(self.facts["simulated"])})
+        An array that is named after a dimension is its coordinate.
+        """
+        if "swept" in self.facts:
+            return self._marked(on_grid(self.inputs["settings"], self.steps()))
+        return self._marked(labelled(arrays)) if (arrays := self._fact("arrays")) else self.readings()
+
+    def readings(self, name: str | None = None) -> "xarray.Dataset":
+        """All steps, or those of one name, in the order taken. Their inputs are coordinates."""
+        return self._marked(in_order(self.steps(name)))
 
     def steps(self, name: str | None = None) -> Iterator[Step]:
         query = "SELECT bench_s, name, inputs, value FROM steps WHERE ?1 IS NULL OR name = ?1 ORDER BY number"
         return (
             Step(time_s, kind, loads(inputs), loads(value)) for time_s, kind, inputs, value in self._rows(query, name)
         )
+
+    def steps_at(self, numbers: Sequence[int]) -> Iterator[tuple[int, Step]]:
+        """Some hundreds of steps by their numbers, which start at 1. No other is read."""
+        query = (
+            f"SELECT number, bench_s, name, inputs, value FROM steps WHERE number IN ({','.join('?' * len(numbers))})"
+        )
+        for number, time_s, name, inputs, value in self._rows(query, *numbers):
+            yield number, Step(time_s, name, loads(inputs), loads(value))
 
     def withdrawn(self) -> list[Step]:
         """Readings that a later check put in doubt. No result rests on them."""
@@ -96,11 +118,15 @@ class StoredRun:
         return [loads(truth or "null") for (truth,) in rows]
 
     def step_count(self) -> int:
-        return int(next(self._rows("SELECT count(*) FROM steps"))[0])
+        return int(next(self._rows("SELECT coalesce(max(number), 0) FROM steps"))[0])  # counting would read all
 
     def requests(self) -> list[Request]:
         rows = self._rows('SELECT action, "values", text FROM requests ORDER BY number')
         return [Request(action, loads(values), text) for action, values, text in rows]
+
+    def _marked(self, data: "xarray.Dataset") -> "xarray.Dataset":
+        about = {key: self.facts[key] for key in ("procedure", "status")}
+        return data.assign_attrs({"run": self.id, "simulated": int(self.facts["simulated"])} | about)
 
     def _since_version_2(self, query: str, *values: object) -> Iterable[Any]:
         return self._rows(query, *values) if self._version >= 2 else ()
@@ -109,6 +135,8 @@ class StoredRun:
         return next((loads(row[0]) for row in self._rows("SELECT value FROM facts WHERE key = ?", key)), {})
 
     def _rows(self, query: str, *values: object) -> Iterator[Any]:
+        if not self.path.exists():  # SQLite would make it
+            raise InputError(f"{self.path} does not exist")
         try:
             with closing(sqlite3.connect(self.path)) as db:
                 yield from db.execute(query, values)
@@ -132,6 +160,13 @@ class Runs:
     def ids(self) -> list[str]:
         """Oldest first."""
         return sorted(path.stem for path in self.folder.glob("*.sqlite"))
+
+    def newest(self, procedure: str) -> StoredRun:
+        for name in reversed(self.ids()):
+            with suppress(InputError):  # one damaged file must not hide the others
+                if (run := StoredRun(self.folder / f"{name}.sqlite")).facts["procedure"] == procedure:
+                    return run
+        raise InputError(f"there is no run of {procedure} in {self.folder}")
 
     def open(self, run: str = "last") -> StoredRun:
         ids = self.ids()
