@@ -10,6 +10,7 @@ from ..calibration import Calibration, CalibrationError, Calibrations, RingModel
 from ..lab import Lab, RadarBench, Result, Run
 from ..procedures.chain import Chain, Known
 from ..procedures.monitor import limits_of
+from ..procedures.trim import Aim, Trimmed, trim_chip
 
 
 def now_s(bench: RadarBench) -> float:
@@ -58,6 +59,13 @@ class CalibratedRun:
             return Known(path_ps, drives or {})
 
         return Chain(self.run, self.bench, self.rings, self.run.step("known", look_up))
+
+    def trim(self, aim: Aim, through: str, layer: int | None) -> Trimmed:
+        """The scope sees the rings at that layer's sideband, or with None at the carriers."""
+        first = self.bench.config.layers[0]
+        setting = first.model_copy(update={"sideband_ghz": 0}) if layer is None else self.bench.config.layers[layer]
+        scope = (self.chain().known, setting) if through == "scope" else None
+        return trim_chip(self.run, self.bench, self.model, aim, scope)
 
     def finish(self, result: Result) -> None:
         def age_s(then_s: float | None) -> float | None:  # twins that were started afresh have an earlier time

@@ -14,9 +14,12 @@ def delays(run: StoredRun) -> Plots:
     late.axhspan(-2, 2, color="0.9", zorder=0)
     late.set(xlabel="Tap", ylabel="Late against the first (ps)", xticks=taps)
     for index, gains_v in enumerate(run.arrays["gains_v"].T):
-        gain.plot(taps, 1e3 * gains_v, "o", label=f"input {index}")
+        gain.plot(taps, 1e3 * abs(gains_v), "o", label=f"input {index}")
     gain.set(
-        xlabel="Tap", ylabel="Full signal at weight 1 (mV)", xticks=taps, ylim=(0, 1.2e3 * run.arrays["gains_v"].max())
+        xlabel="Tap",
+        ylabel="Full signal at weight 1 (mV)",
+        xticks=taps,
+        ylim=(0, 1.2e3 * abs(run.arrays["gains_v"]).max()),
     )
     for axis in axes[0]:
         axis.legend(frameon=False)

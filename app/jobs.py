@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..calibration import Calibration, Calibrations, WeightMap
+from ..calibration import Calibration, CalibrationError, Calibrations, WeightMap
 from ..calibration.weight_map import check_weights
 from ..drivers.errors import InputError
 from ..lab import Lab, Result, StoredRun
@@ -14,7 +14,7 @@ from ..physics.units import Array
 from ..procedures.conv_stack import ConvStack
 from ..procedures.ring_model import measure_model
 from ..procedures.rings import measure_curves
-from ..procedures.trim import THROUGH, trim_chip
+from ..procedures.trim import THROUGH
 from ..procedures.weights import apply_weights, check_random_weights
 from .arguments import require, require_choice
 from .calibrated import calibrated_run, now_s, ring_calibration
@@ -56,7 +56,7 @@ def calibrate_drift(lab: Lab, *, through: str = "osa", seed: int = 0) -> StoredR
     require_choice("through", through, *THROUGH)
     with calibrated_run(lab, "calibrate drift", seed, needs_model=True, through=through) as job:
         middling = np.full(job.model.shape, 0.5)
-        trimmed = trim_chip(job.run, job.bench, job.model, lambda model: model.to_volts(middling), through)
+        trimmed = job.trim(lambda model: model.to_volts(middling), through, None)
         made = replace(job.calibration, run=job.run.id, map=trimmed.model, corrected_s=now_s(job.bench))
         name = Calibrations(lab.data_dir).save(job.bench.fingerprint(), made).name
         job.finish(Result(trimmed.summary() | {"calibration": name}))
@@ -98,7 +98,7 @@ def set_weights(
         run, bench = job.run, job.bench
         if twin := bench.twin:
             run.truth = lambda name, time_s: twin.true_weights([time_s], sideband_ghz)[0] if name == "weights" else None
-        trimmed = trim_chip(run, bench, job.model, aim, through) if trim else None
+        trimmed = job.trim(aim, through, layer) if trim else None
         result = apply_weights(run, bench, trimmed.model if trimmed else job.rings, weights, parked, sideband_ghz)
         result.summary |= {"held": hold} | (trimmed.summary() if trimmed else {})
         if true := truths(run, "weights"):
@@ -128,12 +128,22 @@ def plan(lab: Lab, model: Any, inputs: Any, *, pack: int | None = None) -> dict[
     """What `acquire` would take, from a rehearsal on scratch twins. No instrument is touched, and nothing is stored."""
     stack, values = checked(model, inputs, pack)
     with lab.rehearsal() as twins:
-        calibrate_rings(twins)
-        run = acquire(twins, stack, values, pack=pack)
+        try:
+            calibrate_rings(twins)
+            for part, calibrate in (("delays", calibrate_delays), ("modulators", calibrate_modulators)):
+                if Calibrations(lab.data_dir).has(part):
+                    calibrate(twins)
+            run = acquire(twins, stack, values, pack=pack)
+        except CalibrationError as error:
+            raise InputError(
+                f"the plan is rehearsed on a simulated chip, not yours, and that one failed: {error}. "
+                "Another --sim-seed gives another chip"
+            ) from None
         kept = {
             key: run.summary[key] for key in ("simulated", "inputs", "passes", "layer_passes", "averages", "captures")
         }
-        steps = [request.text for request in run.requests()]
+        lines = [f"Set {bank.delay_line}." for bank in lab.radar_config.banks]  # the twin's positions are not yours
+        steps = [lines[item.values["bank"]] if item.action == "delay" else item.text for item in run.requests()]
         return kept | {
             "operator_steps": steps,
             "bench_seconds": run.summary["bench_seconds"],

@@ -33,15 +33,17 @@ class OnChip(nn.Module):
             raise InputError("the bench is closed: use the network inside its `with on_chip(...)` block")
         depth = 0
 
-        def measure(conv: Any, given: tuple[torch.Tensor, ...], digital: torch.Tensor) -> torch.Tensor:
+        def measure(conv: Any, given: tuple[Any, ...], named: dict[str, Any], digital: torch.Tensor) -> torch.Tensor:
             nonlocal depth
             layer = ConvLayer.from_torch(conv)
-            measured = self._chip.play(depth, layer, ConvStack([layer]).check_inputs(given[0])).reshape(digital.shape)
+            inputs = ConvStack([layer]).check_inputs((*given, *named.values())[0])
+            layer.require_equal(inputs, digital, f"convolution {depth}")
+            measured = self._chip.play(depth, layer, inputs).reshape(digital.shape)
             self.errors.append(nrmse(measured, digital.detach().double().numpy(force=True)) or 0.0)
             depth += 1
             return torch.as_tensor(measured).to(digital) + (digital - digital.detach())
 
-        hooks = [conv.register_forward_hook(measure) for conv in _convolutions(self.network)]
+        hooks = [conv.register_forward_hook(measure, with_kwargs=True) for conv in _convolutions(self.network)]
         try:
             return self.network(*arguments, **options)
         finally:

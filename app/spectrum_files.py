@@ -16,7 +16,7 @@ _NM_PER = {"nm": 1.0, "µm": 1e3, "m": 1e9, "pm": 1e-3}
 _THZ_PER = {"THz": 1.0, "GHz": 1e-3, "MHz": 1e-6, "Hz": 1e-12}
 _UNITS = {unit.lower(): unit for unit in _NM_PER | _THZ_PER} | {"um": "µm", "μm": "µm"}
 _WAVELENGTH, _FREQUENCY = {"wavelength", "wavelengths", "wl", "lambda", "λ"}, {"frequency", "freq"}
-_LOGARITHMIC, _LINEAR = {"db", "dbm", "log"}, {"lin", "linear", "w", "mw", "uw", "µw", "μw", "nw"}
+_LOGARITHMIC, _LINEAR = {"db", "dbm", "log"}, {"lin", "linear", "w", "mw", "uw", "µw", "μw", "nw", "v", "mv", "volts"}
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,10 @@ def read_spectrum(path: Path, column: str | int | None = None, scale: str | None
         level = -level if words & {"loss", "il", "attenuation"} and np.median(level) > 0 else level
         _require(path, lines, level < 200, "this level is too high for dB; try --scale linear")
         level = from_db(level)
+    elif level.min() < -level.max():
+        raise InputError(
+            f"{path}: these levels are negative; for dB add --scale db, or else invert the detector's sign"
+        )
     _require(path, lines, np.abs(level) < 1e100, "this level is too large")
     others = tuple(name for n, name in names.items() if n != chosen)
     return SavedSpectrum(*_ascending(path, lines, wavelength_nm, level), names[chosen], others, unit, left_out, scale)

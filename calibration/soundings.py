@@ -18,13 +18,24 @@ PILOT_QUIET = 0.5
 
 @dataclass(frozen=True)
 class Sounding:
-    late: Array  # when each tap gives the signal's first sample, less that tap's own number, in input samples
-    gains: Array  # volts for an input of 1 at a weight of 1
+    arrivals: Array  # when each ring gives the signal's first sample, less its tap's number, in input samples
+    gains: Array  # volts for an input of 1 at a weight of 1; negative where something inverts
     noise_v: float  # of a received sample, as the traces were averaged
     receiver: Array  # the filter that gives a sample, on a grid of `fine` points for each
     fine: int
     telling: Array  # which points of the traces hold the signal
     responses: Array | None = None  # each input's received level against `LEVELS`, from 0 to 1
+    distortion: float = 0.0  # what is left in the received levels beside noise, RMS
+
+    @property
+    def late(self) -> Array:
+        """Of each tap."""
+        return np.asarray(self.arrivals.mean(axis=1))
+
+    @property
+    def inputs_late(self) -> Array:
+        """Against the earliest."""
+        return np.asarray(self.arrivals.mean(axis=0) - self.arrivals.mean(axis=0).min())
 
     @property
     def bends(self) -> Array:
@@ -43,7 +54,8 @@ def make_pilot(size: int) -> Array:
 def sound_pulse(traces: Array, per_sample: int, period: float) -> Sounding:
     """From one pulse of height 1, which repeats every `period` input samples."""
     margin, traces = 2 * per_sample, traces - np.median(traces, axis=-1, keepdims=True)
-    late, gains = np.zeros((2, *traces.shape[:2]))
+    sign = 1 if traces.max() > -traces.min() else -1  # the receiver may invert
+    (late, gains), traces = np.zeros((2, *traces.shape[:2])), sign * traces
     telling, spread_v = np.zeros(traces.shape[-1], bool), np.median(np.abs(traces), axis=-1)
     for (tap, channel), top in np.ndenumerate(margin + traces[..., margin:-margin].argmax(axis=-1)):
         volts, near = traces[tap, channel], np.arange(top - per_sample, top + per_sample + 1)
@@ -53,7 +65,7 @@ def sound_pulse(traces: Array, per_sample: int, period: float) -> Sounding:
             telling[top - margin : top + margin] = True
     _require_all(gains)
     late = late[0, 0] + (late - late[0, 0] + period / 2) % period - period / 2
-    return Sounding(late.mean(axis=1), gains, float(1.05 * spread_v.mean()), np.ones(1), per_sample, telling)
+    return Sounding(late, sign * gains, float(1.05 * spread_v.mean()), np.ones(1), per_sample, telling)
 
 
 def sound_pilot(traces: Array, per_sample: int, pilot: Array, lead: int) -> Sounding:
@@ -65,19 +77,15 @@ def sound_pilot(traces: Array, per_sample: int, pilot: Array, lead: int) -> Soun
     fine, wanted = per_sample // 2, pilot - PILOT_QUIET
     traces = traces - traces[..., : lead * per_sample // 2].mean(axis=-1, keepdims=True)
     points = (np.arange(pilot.size)[:, None] * fine + np.arange(-_REACH * fine, _REACH * fine + 1)) * 2
-    late, rough, seen = (
-        np.zeros(traces.shape[:2]),
-        np.zeros(traces.shape[:2]),
-        np.zeros((*traces.shape[:2], *points.shape)),
-    )
+    late, rough = np.zeros((2, *traces.shape[:2]))
+    seen = np.zeros((*late.shape, *points.shape))
     for ring in np.ndindex(late.shape):
         first = arrival(traces[ring], per_sample, pilot)
-        late[ring], seen[ring] = (
-            first / per_sample - ring[0],
-            sample(traces[ring], (first + points).ravel()).reshape(points.shape),
-        )
+        late[ring] = first / per_sample - ring[0]
+        seen[ring] = sample(traces[ring], (first + points).ravel()).reshape(points.shape)
         middle = seen[ring][:, _REACH * fine]
-        rough[ring] = middle @ wanted / (wanted @ wanted) * (middle.any() and np.corrcoef(middle, wanted)[0, 1] > 0.3)
+        if middle.any() and abs(np.corrcoef(middle, wanted)[0, 1]) > 0.3:
+            rough[ring] = middle @ wanted / (wanted @ wanted)
     _require_all(rough)
     rows = seen.reshape(-1, points.shape[1])
     normal = rows.T @ rows
@@ -92,14 +100,16 @@ def sound_pilot(traces: Array, per_sample: int, pilot: Array, lead: int) -> Soun
     quiet = np.lib.stride_tricks.sliding_window_view(traces[..., : lead * per_sample // 2 : 2], receiver.size, -1)
     noise_v = float(np.std(quiet @ receiver) / np.sqrt(2))  # each trace is the difference of two
     responses = (curves - curves[:, :1]) / (curves[:, -1:] - curves[:, :1])
-    return Sounding(late.mean(axis=1), gains, noise_v, receiver, fine, np.ones(traces.shape[-1], bool), responses)
+    left = np.mean((np.var(received - gains[..., None] * wanted, axis=-1) - 2 * noise_v**2) / gains**2)
+    telling = np.ones(traces.shape[-1], bool)
+    return Sounding(late, gains, noise_v, receiver, fine, telling, responses, float(np.sqrt(max(left, 0))))
 
 
 def arrival(trace: Array, per_sample: int, pilot: Array) -> float:
     """The point of a trace at which the pilot's first level stands."""
     random = pilot[: pilot.size - pilot.size // 3]
     template = blended(random - random.mean(), np.arange((random.size - 1) * per_sample) / per_sample)
-    likeness = correlate(trace[: trace.size - pilot.size // 3 * per_sample] - trace.mean(), template, "valid")
+    likeness = abs(correlate(trace[: trace.size - pilot.size // 3 * per_sample] - trace.mean(), template, "valid"))
     top = int(np.clip(likeness.argmax(), 4, likeness.size - 5))
     near = np.linspace(top - 1, top + 1, 2001)
     return float(near[CubicSpline(np.arange(top - 4, top + 5), likeness[top - 4 : top + 5])(near).argmax()])
@@ -123,7 +133,7 @@ def straightened(drives: Array, responses: Array) -> Array:
 
 
 def _require_all(gains: Array) -> None:
-    for tap, channel in np.argwhere(gains <= _WEAKEST * gains.max()):  # only its warmth on another ring shows
+    for tap, channel in np.argwhere(abs(gains) <= _WEAKEST * abs(gains).max()):  # only its warmth on another ring shows
         raise CalibrationError(
             f"no test signal comes through bank {tap} on input {channel}; check its heater, laser and cables. "
             "The ring may also have drifted: run `lightloop calibrate drift`"

@@ -43,6 +43,10 @@ class Calibrations:
         write_whole(path, dumps({"version": FORMAT_VERSION, "run": run, **facts, "bench": fingerprint, "data": data}))
         return path
 
+    def has(self, part: str) -> bool:
+        """For any bench."""
+        return any(self._folder.glob(f"{part}-*.json"))
+
     def latest_part(self, part: str, fingerprint: dict[str, Any]) -> Any:
         """The data of this bench's newest calibration of that kind, or None."""
         return self._newest(f"{part}-*.json", fingerprint, lambda stored: stored["data"])[0]

@@ -1,13 +1,14 @@
 """A stack of convolutions on the one chip, layer by layer."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from ..calibration import RingModel
 from ..calibration.scoring import nrmse
 from ..calibration.soundings import Sounding
-from ..drivers.errors import BadReading
+from ..drivers.errors import BadReading, BenchChanged
 from ..lab import Result
 from ..physics.units import Array
 from .chain import Chain
@@ -18,6 +19,9 @@ from .passes import Passes
 from .playback import Playback, Player
 from .taps import Taps
 
+# How far a played run may miss its digital result, as a share of the range: before it is taken again, and at all.
+_MISSED, _MOST_MISSED, _SLACK_OF_CURVES = 0.007, 0.03, 10
+
 
 @dataclass
 class Acquisition:
@@ -26,6 +30,7 @@ class Acquisition:
     averages: list[int] = field(default_factory=list)
     captures: int = 0
     check_readings: int = 0
+    retaken: int = 0  # waveforms
 
     @property
     def passes(self) -> int:
@@ -38,6 +43,7 @@ class Convolver:
     def __init__(self, chain: Chain, pack: int | None = None) -> None:
         self._chain, self._pack = chain, pack
         self._aligned: tuple[Taps, Guard[Sounding]] | None = None
+        self._usual = _MISSED  # it rises if aligning again does not help
         self.done = Acquisition()
 
     def check(self, layers: int) -> None:
@@ -73,17 +79,34 @@ class Convolver:
                 guard = chain.align(taps)
                 self._aligned = taps, guard
 
-            def checkpoint() -> None:
+            averages, output = passes.averages(taps, output_rms), passes.blank()
+            for span in feed.spans:
                 if guard.checkpoint():
                     chain.trim(taps)
-
-            averages = passes.averages(taps, output_rms)
-            output = passes.run(taps, averages, checkpoint, layer=depth, output_rms=output_rms)
+                take = partial(passes.take, taps, averages, *span, layer=depth, output_rms=output_rms)
+                pieces, missed = take()
+                if isinstance(source, Player) and self._exceeds(taps, missed, self._usual):
+                    chain.run.event("retaken", f"layer {depth} missed its digital result by {missed:.1%} of the range")
+                    guard = chain.align(taps)
+                    self._aligned, (pieces, missed) = (taps, guard), take()
+                    self._usual, done.retaken = max(self._usual, 1.5 * missed), done.retaken + 1
+                    if self._exceeds(taps, missed, _MOST_MISSED):
+                        raise BenchChanged(
+                            f"layer {depth} misses its digital result by {missed:.1%} of the range, even when aligned "
+                            "again; check the heaters' wiring and the lasers, and calibrate the rings"
+                        )
+                for columns, values in pieces:
+                    output[:, columns] += values
             guard.checkpoint(closing=True)
         done.layer_passes.append(passes.count)
         done.averages.append(averages)
         done.captures, done.check_readings = chain.captures, chain.check_captures
-        return output
+        return output.reshape(len(output), feed.count, -1).swapaxes(0, 1)
+
+    def _exceeds(self, taps: Taps, missed: float, allowed: float) -> bool:
+        """A step, so that a resume under another tolerance does not judge the past again."""
+        run, slack = self._chain.run, 1 if isinstance(self._chain.rings, RingModel) else _SLACK_OF_CURVES
+        return run.step("verdict", lambda: missed > slack * run.check_tolerance * (allowed + taps.sounding.distortion))
 
 
 def acquire_stack(chain: Chain, stack: ConvStack, first: Antennas | Array, pack: int | None = None) -> Acquisition:
@@ -100,6 +123,7 @@ def acquire_stack(chain: Chain, stack: ConvStack, first: Antennas | Array, pack:
 def compare_with_digital(done: Acquisition, stack: ConvStack, inputs: Array) -> Result:
     digital = stack.digital(inputs)
     errors = [nrmse(*pair) for pair in zip(done.outputs, digital, strict=True)]
+    dims, last = [*feature_arrays(measured=done.outputs).values()][-1]
     return Result(
         {
             "passes": done.passes,
@@ -110,8 +134,9 @@ def compare_with_digital(done: Acquisition, stack: ConvStack, inputs: Array) -> 
             "averages": done.averages,
             "inputs": len(inputs),
             "check_readings": done.check_readings,
+            "retaken": done.retaken,
         },
-        feature_arrays(measured=done.outputs, digital=digital),
+        feature_arrays(measured=done.outputs, digital=digital) | {"output": (dims, stack.activated(last))},
     )
 
 

@@ -19,7 +19,8 @@ from .taps import Taps
 _TRIM_ROOM_PS = 80.0  # of a line's travel, kept free for its path's error
 _ON_TIME_PS, _ROUNDS = 1.0, 5
 _TRIM_ROUNDS, _TRIMMED_WIDTHS = 8, 0.025  # a round that finds less than this leaves a few hundredths of it
-_CHECK_EVERY = 640
+_CHECK_EVERY, _MOST_DISTORTION = 640, 0.02
+_UNEVEN_NM = 0.03  # between the rings' drifts; more is no change of temperature
 
 
 @dataclass
@@ -73,7 +74,7 @@ class Chain:
         if isinstance(player := taps.source, Player):
             if self._timing is None:
                 (beacon, length), first = player.beacon(), np.zeros(taps.shape)
-                first[0] = 1
+                first[0, 0] = 1
                 times = np.arange(length * player.per_sample) / player.per_sample
                 self._timing = taps.capture(
                     "beacon", beacon, taps.volts(first), times, player.test_averages, lambda v: [*player.timing(v)]
@@ -95,7 +96,8 @@ class Chain:
             if lines and _ON_TIME_PS < (off_ps := np.abs(self.late_ps(taps)).max()) < 0.7 * before_ps:
                 self._move_lines(taps)  # but not again if the last move did not help
                 changed, before_ps = True, off_ps
-            changed |= isinstance(source, Player) and source.straighten(taps.sounding)
+            if isinstance(source, Player):
+                changed |= source.straighten(taps.sounding) | source.bring_together(taps.sounding)
             if not changed:
                 break
             self.soundings.append(taps.sound())
@@ -103,6 +105,12 @@ class Chain:
         if lines and np.abs(late_ps).max() > source.setting.tap_spacing_ps / 8:
             tap = np.abs(late_ps).argmax()
             raise CalibrationError(f"tap {tap} did not follow {self.bench.config.banks[tap].delay_line}")
+        if (distortion := taps.sounding.distortion) > _MOST_DISTORTION * self.run.check_tolerance:
+            raise CalibrationError(
+                f"with {mode_of(source.setting)} modulation, the chain distorts the pilot by {distortion:.1%} of its "
+                "range. Widen tap_spacing_ps or lower sideband_ghz, so that the signal fits the AWG's band, "
+                "and look for reflections"
+            )
         path_ps = self._nominal_ps(source.setting) - taps.positions_ps + late_ps
         self.known.path_ps = path_ps - path_ps[0]
         if isinstance(source, Player):
@@ -119,6 +127,7 @@ class Chain:
             self.rings = taps.rings = model.shifted(drift_nm)
             total_nm = total_nm + drift_nm
             if (far := np.abs(drift_nm) / model.optics.width_nm).max() < _TRIMMED_WIDTHS:
+                self._require_even(total_nm)
                 return total_nm
             if far.max() > 3 * _TRIMMED_WIDTHS:  # so far off, the test signal had the wrong height
                 taps.sound()
@@ -130,6 +139,14 @@ class Chain:
     def late_ps(self, taps: Taps) -> Array:
         """Of each tap against the first."""
         return np.asarray((taps.sounding.late - taps.sounding.late[0]) * taps.source.setting.tap_spacing_ps)
+
+    def _require_even(self, drift_nm: Array) -> None:
+        if np.ptp(drift_nm) > _UNEVEN_NM * self.run.check_tolerance:
+            bank = np.abs(drift_nm - np.median(drift_nm)).max(axis=1).argmax()
+            raise CalibrationError(
+                f"the rings of bank {bank} have moved {1e3 * np.ptp(drift_nm):.0f} pm against the others; check its "
+                "heaters and their wiring with `lightloop calibrate drift`, through the OSA"
+            )
 
     def _check(self, taps: Taps) -> Sounding:
         found = taps.sound(CHECK)

@@ -32,6 +32,7 @@ def measure_delays(chain: Chain, setting: ChipLayer) -> Result:
     }
     return Result(
         {key: values.round(2).tolist() for key, values in by_tap.items()}
+        | {"inputs_late_ps": (chain.soundings[0].inputs_late * setting.tap_spacing_ps).round(2).tolist()}
         | {"tap_spacing_ps": setting.tap_spacing_ps, "gains_v": gains.round(7).tolist(), "captures": chain.captures},
         {key: (("tap",), values) for key, values in by_tap.items()} | {"gains_v": (("tap", "input"), gains)},
     )

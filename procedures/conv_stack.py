@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import torch
 
 FORMAT_VERSION = 1
-MAX_FILE_BYTES = 10_000_000
+MAX_FILE_BYTES, MAX_LAYER_VALUES, _LARGEST = 10_000_000, 50_000_000, 1e15
 
 
 def _numbers(values: Any, what: str) -> Array:
@@ -26,8 +26,8 @@ def _numbers(values: Any, what: str) -> Array:
         array = np.asarray(values)
     except ValueError:
         raise InputError(f"{what} must have rows of equal length") from None
-    if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
-        raise InputError(f"{what} must be finite real numbers")
+    if array.dtype.kind not in "iuf" or not float(np.abs(array).max(initial=0)) < _LARGEST:
+        raise InputError(f"{what} must be finite real numbers, smaller than {_LARGEST:g}")
     return array.astype(float)
 
 
@@ -54,6 +54,8 @@ class ConvLayer:
     @classmethod
     def from_torch(cls, conv: "torch.nn.Conv1d") -> Self:
         """Dilation and groups become zeros in the kernels, whose passes are skipped."""
+        if not conv.in_channels:
+            raise InputError("a lazy Conv1d has no weights yet; run the network once first")
         if conv.padding_mode != "zeros":
             raise InputError(f"a Conv1d must be padded with zeros, not by {conv.padding_mode}; pad its input yourself")
         given, (dilation,) = _numbers(conv.weight, "weight"), conv.dilation
@@ -64,6 +66,16 @@ class ConvLayer:
         weight[np.arange(outputs), np.arange(outputs) * conv.groups // outputs, :, lead::dilation] = given
         padding = 0 if conv.padding == "valid" else padding
         return cls(weight.reshape(outputs, conv.in_channels, -1), conv.bias, conv.stride[0], int(padding))
+
+    def require_equal(self, inputs: Array, given: "torch.Tensor", name: str) -> None:
+        """Raise unless this layer makes of the inputs what a torch module did."""
+        ours, theirs = self.digital(inputs), _numbers(given, f"the output of {name}")
+        precision = 0.03 if given.element_size() < 4 else 1e-3
+        if ours.size != theirs.size or np.abs(ours.ravel() - theirs.ravel()).max() > precision * np.abs(ours).max():
+            raise InputError(
+                f"{name} does more than a convolution with its weight, which is all that the chip can run; "
+                "use a plain Conv1d, and do the rest in modules around it"
+            )
 
     def pad(self, inputs: Array) -> Array:
         return np.pad(inputs, [(0, 0)] * (inputs.ndim - 1) + [(self.padding, self.padding)])
@@ -77,8 +89,8 @@ class ConvLayer:
 
 
 class ConvStack:
-    def __init__(self, layers: Sequence[ConvLayer]) -> None:
-        self.layers = tuple(layers)
+    def __init__(self, layers: Sequence[ConvLayer], last_relu: bool = False) -> None:
+        self.layers, self.last_relu = tuple(layers), last_relu
         if not self.layers:
             raise InputError("a model needs at least one layer")
         for index in range(1, len(layers)):
@@ -88,7 +100,8 @@ class ConvStack:
 
     @classmethod
     def from_torch(cls, network: "torch.nn.Module") -> Self:
-        """From a `Conv1d`, or a `Sequential` of them with a `ReLU` between each two and none after the last."""
+        """From a `Conv1d`, or a `Sequential` of them with a `ReLU` between each two, and perhaps after the last."""
+        import torch
         from torch import nn
 
         def flat(module: nn.Module) -> list[nn.Module]:
@@ -96,14 +109,24 @@ class ConvStack:
                 return [part for inner in module for part in flat(inner)]
             return [] if isinstance(module, nn.Identity) else [module]
 
-        modules = flat(network)
+        modules, layers = flat(network), []
         for index, module in enumerate(modules):
-            if not isinstance(module, nn.ReLU if index % 2 else nn.Conv1d) or (index == len(modules) - 1 and index % 2):
+            if not isinstance(module, nn.ReLU if index % 2 else nn.Conv1d):
                 raise InputError(
-                    f"the network must alternate Conv1d and ReLU, and end with a Conv1d, but module {index} is "
-                    f"a {type(module).__name__}. `lightloop.app.on_chip` runs any network"
+                    f"the network must alternate Conv1d and ReLU, but module {index} is a {type(module).__name__}. "
+                    "`lightloop.app.on_chip` runs other networks"
                 )
-        return cls([ConvLayer.from_torch(module) for module in modules if isinstance(module, nn.Conv1d)])
+            if isinstance(module, nn.Conv1d):
+                # A forward pass brings a computed weight up to date, and shows what a subclass really does.
+                shape = ConvLayer.from_torch(module).weight.shape
+                probe = torch.tensor(
+                    np.random.default_rng(0).normal(size=(1, shape[1], shape[2] + 2 * module.stride[0]))
+                )
+                with torch.no_grad():
+                    given = module(probe := probe.to(module.weight))
+                layers.append(ConvLayer.from_torch(module))
+                layers[-1].require_equal(_numbers(probe, "the probe"), given, f"module {index}")
+        return cls(layers, last_relu=len(modules) % 2 == 0)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -131,7 +154,7 @@ class ConvStack:
                 layers.append(ConvLayer(**layer))
             except InputError as error:
                 raise InputError(f"{path}, layer {index}: {error}") from None
-        return cls(layers)
+        return cls(layers, last_relu=stored.get("last_relu") is True)
 
     def save(self, path: str | Path) -> None:
         write_whole(Path(path), json.dumps(self.as_json()))
@@ -141,7 +164,7 @@ class ConvStack:
             {"weight": item.weight.tolist(), "bias": item.bias.tolist(), "stride": item.stride, "padding": item.padding}
             for item in self.layers
         ]
-        return {"version": FORMAT_VERSION, "layers": layers}
+        return {"version": FORMAT_VERSION, "layers": layers} | ({"last_relu": True} if self.last_relu else {})
 
     def check_inputs(self, inputs: object) -> Array:
         """The inputs as (inputs, channels, samples), if every layer can take them."""
@@ -152,8 +175,11 @@ class ConvStack:
             raise InputError(f"the inputs must have the shape (inputs, {channels}, samples), not {array.shape}")
         samples = array.shape[2]
         for index, layer in enumerate(self.layers):
+            padded = (samples + 2 * layer.padding) * layer.weight.shape[1]
             if (samples := layer.output_samples(samples)) < 1:
                 raise InputError(f"inputs of {array.shape[2]} samples are too short for layer {index}")
+            if (values := len(array) * max(padded, samples * len(layer.weight))) > MAX_LAYER_VALUES:
+                raise InputError(f"layer {index} would hold {values:,} values, and the limit is {MAX_LAYER_VALUES:,}")
         return array
 
     def digital(self, inputs: Array) -> list[Array]:
@@ -162,3 +188,7 @@ class ConvStack:
         for layer in self.layers[1:]:
             outputs.append(layer.digital(np.maximum(outputs[-1], 0)))
         return outputs
+
+    def activated(self, last: Array) -> Array:
+        """The network's own output, from its last layer's."""
+        return np.maximum(last, 0) if self.last_relu else last

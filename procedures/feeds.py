@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ..calibration import CalibrationError
 from ..calibration.soundings import Sounding, sound_pulse
 from ..drivers.data import Waveform
 from ..lab import RadarBench
@@ -14,6 +15,7 @@ from ..physics.units import Array
 
 Present = Callable[[], None]  # puts a signal on the chip's inputs
 _QUIET_S = 4e-9  # before every echo
+_MOST_APART_PS = 400  # a reflector that is 4 cm off centre gives this
 
 
 class Source(Protocol):
@@ -49,6 +51,9 @@ class Feed(Protocol):
 
     def present(self, group: int, first: int, stop: int) -> Present | None:
         """A span and what follows it for as far as the taps reach; None if that is all zero."""
+
+    def rises(self, group: int, first: int, stop: int) -> Array | None:
+        """What that presents, as (channels, samples), if it is known."""
 
 
 class Antennas:
@@ -87,11 +92,19 @@ class Antennas:
 
     def sound(self, traces: Array) -> Sounding:
         found = sound_pulse(traces, self.per_sample, self._period)
-        found.late[:] -= (self.samples - 1) / 2  # the reflector stands in the middle of a scene
+        found.arrivals[:] -= (self.samples - 1) / 2  # the reflector stands in the middle of a scene
+        if (apart_ps := found.inputs_late.max() * self.setting.tap_spacing_ps) > _MOST_APART_PS:
+            raise CalibrationError(
+                f"the reflector's echo comes {apart_ps:.0f} ps later on input {found.inputs_late.argmax()}; "
+                "centre the reflector, and match the antenna pairs' distances and cables"
+            )
         return found
 
     def present(self, group: int, first: int, stop: int) -> Present:
         return self._scene(*self._scenes[first // self.samples])
+
+    def rises(self, group: int, first: int, stop: int) -> None:
+        return None
 
     def _scene(self, target: str, angle_deg: float) -> Present:
         def present() -> None:

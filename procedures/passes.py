@@ -13,6 +13,7 @@ from .taps import Taps
 
 _NOISE, _ROUNDING = 0.004, 0.005  # what each may add, as a share of the layer's RMS output
 _MOST_AVERAGES, _MOST_COPIES = 4096, 4
+Piece = tuple[slice, Array]  # what to add to these columns of `blank`
 
 
 class Passes:
@@ -27,6 +28,8 @@ class Passes:
         padded = np.pad(layer.weight, [(0, 0), (0, -channels % width), (0, -taps % banks)])
         tiles = padded.reshape(outputs, -1, width, padded.shape[2] // banks, banks).transpose(1, 3, 0, 4, 2)
         self.tiles = tiles[..., ::-1, :] * feed.scales[:, None, None, None]
+        each = np.arange(layer.output_samples(feed.samples - 2 * layer.padding)) * layer.stride
+        self._starts = (np.arange(feed.count)[:, None] * feed.samples + each).ravel()  # of every window in the stream
 
     @property
     def count(self) -> int:
@@ -50,35 +53,43 @@ class Passes:
 
     def averages(self, taps: Taps, output_rms: float) -> int:
         """The power of two that brings the measured noise down far enough."""
-        largest = np.abs(self.tiles / taps.sounding.gains).max(axis=(3, 4))
-        per_volt = 2 * np.einsum("gpo,g->", largest**2, np.mean(self._feed.factors**2, axis=1)) / largest.shape[2]
-        variance = (
-            per_volt * taps.sounding.noise_v**2 * max(taps.source.test_averages, taps.bench.config.capture.averages)
-        )
-        needed = variance / self._feed.copies / max((_NOISE * output_rms) ** 2, 1e-300)
+        per_piece = np.mean(self._noise(taps, self.tiles, 1) ** 2, axis=2)
+        variance = np.einsum("gp,g->", per_piece, np.mean(self._feed.factors**2, axis=1))
+        needed = variance / max((_NOISE * output_rms) ** 2, 1e-300)
         return max(2 ** int(np.ceil(np.log2(np.clip(needed, 1, _MOST_AVERAGES)))), taps.bench.config.capture.averages)
 
-    def run(self, taps: Taps, averages: int, checkpoint: Callable[[], None], **labels: float) -> Array:
-        """Gives (inputs, outputs, samples). `checkpoint` is called between spans."""
-        layer, feed, banks = self._layer, self._feed, taps.shape[0]
-        each = np.arange(layer.output_samples(feed.samples - 2 * layer.padding)) * layer.stride
-        starts = (np.arange(feed.count)[:, None] * feed.samples + each).ravel()
-        result = np.repeat(layer.bias[:, None], starts.size, axis=1)
-        for first, stop in feed.spans:
-            checkpoint()
-            for group in np.flatnonzero(self.tiles.any(axis=(1, 2, 3, 4))).tolist():
-                present = feed.present(group, first, stop)
-                for part, tiles in enumerate(self.tiles[group]):
-                    own = slice(*np.searchsorted(starts, [first - part * banks, stop - part * banks]))
-                    if present is None or own.start == own.stop:
-                        continue
-                    indices = starts[own] + (part + 1) * banks - 1 - first
-                    indices = indices + (length := stop - first + banks) * np.arange(feed.copies)[:, None]
-                    where: dict[str, Any] = labels | {"first": first, "group": group, "part": part}
-                    read = partial(taps.read, present, indices, length * feed.copies, averages, **where)
-                    factors = feed.factors[group, starts[own] // feed.samples]
-                    result[:, own] += factors * _signed(tiles / taps.sounding.gains, read)
-        return result.reshape(len(result), feed.count, -1).swapaxes(0, 1)
+    def blank(self) -> Array:
+        """The bias alone, as (outputs, every input's samples)."""
+        return np.repeat(self._layer.bias[:, None], self._starts.size, axis=1)
+
+    def take(self, taps: Taps, averages: int, first: int, stop: int, **labels: float) -> tuple[list[Piece], float]:
+        """One span, and by what share of the range its worst pass missed the digital one, beyond noise."""
+        feed, starts, banks = self._feed, self._starts, taps.shape[0]
+        pieces, worst = [], 0.0
+        for group in np.flatnonzero(self.tiles.any(axis=(1, 2, 3, 4))).tolist():
+            present, rises = feed.present(group, first, stop), feed.rises(group, first, stop)
+            for part, tiles in enumerate(self.tiles[group]):
+                own = slice(*np.searchsorted(starts, [first - part * banks, stop - part * banks]))
+                if present is None or own.start == own.stop or not tiles.any():
+                    continue
+                indices, length = starts[own] + (part + 1) * banks - 1 - first, stop - first + banks
+                copies = indices + length * np.arange(feed.copies)[:, None]
+                where: dict[str, Any] = labels | {"first": first, "group": group, "part": part}
+                read = partial(taps.read, present, copies, length * feed.copies, averages, **where)
+                sums = _signed(tiles / taps.sounding.gains, read)
+                pieces.append((own, feed.factors[group, starts[own] // feed.samples] * sums))
+                if rises is not None:
+                    digital = np.einsum("obc,cnb->on", tiles, rises[:, indices[:, None] - np.arange(banks)])
+                    missed = np.sqrt(np.mean((sums - digital) ** 2, axis=1))
+                    missed -= (1 + 4 / np.sqrt(indices.size)) * self._noise(taps, tiles, averages)
+                    worst = max(worst, float((missed / (np.linalg.norm(tiles, axis=(1, 2)) + 1e-300)).max()))
+        return pieces, worst
+
+    def _noise(self, taps: Taps, tiles: Array, averages: int) -> Array:
+        """RMS, in the difference of each tile's two runs."""
+        sounded = max(taps.source.test_averages, taps.bench.config.capture.averages)
+        noise_v = taps.sounding.noise_v * np.sqrt(2 * sounded / averages / self._feed.copies)
+        return np.asarray(noise_v * np.abs(tiles / taps.sounding.gains).max(axis=(-2, -1)))
 
 
 def _signed(wanted: Array, read: Callable[..., Array]) -> Array:

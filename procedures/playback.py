@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.fft import next_fast_len
 
+from ..calibration import CalibrationError
 from ..calibration.soundings import (
     LEVELS,
     PILOT_QUIET,
@@ -23,7 +24,8 @@ from ..physics.units import Array
 from .feeds import Present
 
 _MOST_AWG_SAMPLES = 2**19  # what an M8194A holds; a longer waveform would save no time worth having
-_LONGEST_PATH_S = 2e-6  # from the trigger to the detectors: 400 m of fibre
+_PATHS_S = (-0.1e-6, 2e-6)  # from the trigger to the detectors; the longest is 400 m of fibre
+_MOST_APART, _APART_PS = 16, 1.5  # between the inputs: in samples, and what is left alone
 _CODES = 127  # to each side, on both AWGs
 _PILOT, _LEAD = 1536, 96
 _PEDESTAL = 0.04  # of a sideband's power. Its amplitude would have a kink at 0, and so a wide band
@@ -44,16 +46,17 @@ class Player:
         nominal = np.sqrt(_PEDESTAL + (1 - _PEDESTAL) * LEVELS) if setting.sideband_ghz else 2 * LEVELS - 1
         self.drives = np.tile(nominal, (len(bench.config.inputs), 1)) if drives is None else drives
         self._awg_samples = setting.tap_spacing_ps * 1e-12 * bench.awg.sample_rate_hz  # in each of ours
-        self.most_samples = int(_MOST_AWG_SAMPLES / self._awg_samples) - self.quiet - 2 * self._taps - 4
+        self.most_samples = int(_MOST_AWG_SAMPLES / self._awg_samples) - self.quiet - 2 * self._taps - 4 - _MOST_APART
         self._pilot = make_pilot(min(_PILOT, self.most_samples - _LEAD))
         self.per_sample = 2 * int(np.clip(round(setting.tap_spacing_ps / 50), 4, 8))
         # What the AWG's steps leave, as a share of the range. The detector beats them down from around a carrier.
         self.rounding = (0.16 if setting.sideband_ghz else 0.05) / _CODES
+        self.waits = np.zeros(len(self.drives))  # of each input, in samples, so that all arrive together
         self._test: Present | None = None
 
     def beacon(self) -> tuple[Present, int]:
         """The pilot in a loop longer than any path, and a window, in samples, that holds it twice."""
-        loop = max(self._pilot.size + _LEAD, round(_LONGEST_PATH_S / (self.setting.tap_spacing_ps * 1e-12)))
+        loop = max(self._pilot.size + _LEAD, round((_PATHS_S[1] - _PATHS_S[0]) / (self.setting.tap_spacing_ps * 1e-12)))
         present, self._loop = self._play_pilot(loop - self._pilot.size)
         return present, 2 * int(self._loop) + self._pilot.size + _LEAD
 
@@ -63,7 +66,8 @@ class Player:
         first = arrival(trace[: int(loop) + size], self.per_sample, self._pilot)
         start = int(first + loop) - 8 * self.per_sample
         again = start + arrival(trace[start : start + size], self.per_sample, self._pilot)
-        return first / self.per_sample * self.setting.tap_spacing_ps * 1e-12, (again - first) / loop - 1
+        point_s = self.setting.tap_spacing_ps * 1e-12 / self.per_sample
+        return (first * point_s - _PATHS_S[0]) % ((again - first) * point_s) + _PATHS_S[0], (again - first) / loop - 1
 
     def locate(self, path_s: float) -> None:
         spacing_s = self.setting.tap_spacing_ps * 1e-12
@@ -83,13 +87,26 @@ class Player:
             self.drives, self._test = straightened(self.drives, sounding.responses), None
         return bool(bent)
 
+    def bring_together(self, sounding: Sounding) -> bool:
+        """Make the early inputs wait, if their cables differ. Tells whether they did."""
+        late, spacing_ps = sounding.inputs_late, self.setting.tap_spacing_ps
+        if apart := late.max() * spacing_ps > _APART_PS:
+            self.waits, self._test = self.waits - late - (self.waits - late).min(), None
+        if self.waits.max() > _MOST_APART:
+            raise CalibrationError(
+                f"input {self.waits.argmin()} comes {self.waits.max() * spacing_ps:.0f} ps after the others; "
+                f"match their cables to {_MOST_APART * spacing_ps:.0f} ps"
+            )
+        return bool(apart)
+
     def play(self, levels: Array, quiet: Array, rest: int = 0) -> tuple[Present, float]:
         """Levels as (inputs, samples), and each input's quiet level. Also gives the loop's length in samples."""
         bench, setting, step = self._bench, self.setting, 512
-        wanted = int((levels.shape[1] + max(rest, self.quiet) + self._taps + 4) * self._awg_samples)
+        wanted = int((levels.shape[1] + max(rest, self.quiet) + self._taps + 4 + self.waits.max()) * self._awg_samples)
         size = bench.awg.fit_length(min(step * next_fast_len(-(-wanted // step)), max(wanted, _MOST_AWG_SAMPLES)))
         between = np.column_stack([quiet, levels, quiet, quiet])
-        power = blended(between, np.arange(size) / self._awg_samples)
+        index = np.arange(size) / self._awg_samples
+        power = [blended(row, np.maximum(index - wait, 0)) for row, wait in zip(between, self.waits, strict=True)]
         cycles = round(setting.sideband_ghz * 1e9 * size / bench.awg.sample_rate_hz)  # whole ones, as it loops
         carrier = np.cos(2 * np.pi * cycles / size * np.arange(size))
         waveforms = {
@@ -138,15 +155,17 @@ class Playback:
         return [(first, min(first + length, total)) for first in range(0, total, length)]
 
     def present(self, group: int, first: int, stop: int) -> Present | None:
+        if not (rises := self.rises(group, first, stop)).any():
+            return None
+        return self._player.play(self._quiet[group, :, None] + np.tile(rises, self.copies), self._quiet[group])[0]
+
+    def rises(self, group: int, first: int, stop: int) -> Array:
         width = len(self._player.drives)
         index, at = np.divmod(np.arange(first, min(stop + self._taps - 1, self.count * self.samples)), self.samples)
         values = self._inputs[:, group * width : (group + 1) * width][index, :, at].T
-        if not values.any():
-            return None
         values = np.pad(values, [(0, width - len(values)), (0, 0)])
         rises = _ratio(values, self.scales[group, :, None] * self.factors[group, index])
-        rises = np.tile(np.pad(rises, [(0, 0), (0, stop - first + self._taps - index.size)]), self.copies)
-        return self._player.play(self._quiet[group, :, None] + rises, self._quiet[group])[0]
+        return np.pad(rises, [(0, 0), (0, stop - first + self._taps - index.size)])
 
 
 def _ratio(above: Array, below: Array) -> Array:

@@ -157,14 +157,15 @@ class BankSearch:
         ring = np.abs(left_nm).argmax()
         raise CalibrationError(
             f"bank {self._bank}, ring {ring} does not settle on {config.channels_nm[channel[ring]]:g} nm; "
-            "check its heater"
+            "check its heater, and chip.settle_s"
         )
 
     def _check_reach(self, needed_v2: Array) -> None:
         if needed_v2.max() > self._evs.max_volts**2:
             raise CalibrationError(
                 f"bank {self._bank}, ring {needed_v2.argmax()} needs {needed_v2.max() ** 0.5:.2f} V to pass its "
-                f"channel, which is over max_volts, {self._evs.max_volts:g}. That is too low, or a heater is open"
+                f"channel, which is over max_volts, {self._evs.max_volts:g}. Before you raise that, "
+                "make sure that no heater is open, and that chip.settle_s is long enough for them"
             )
 
     def _with(self, bank: int, ring: int, level_v2: float) -> Array:

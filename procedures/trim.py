@@ -7,8 +7,9 @@ import numpy as np
 
 from ..calibration import CalibrationError, RingModel
 from ..lab import RadarBench, Run
+from ..lab.config_benches import ChipLayer
 from ..physics.units import Array
-from .chain import Chain
+from .chain import Chain, Known
 from .guard import CHECK
 from .viewer import Viewer
 
@@ -28,11 +29,15 @@ class Trimmed(NamedTuple):
         return {"settings": self.settings, "drift_pm": (1e3 * self.drift_nm).round(2).tolist()}
 
 
-def trim_chip(run: Run, bench: RadarBench, model: RingModel, aim: Aim, through: str) -> Trimmed:
+def trim_chip(
+    run: Run, bench: RadarBench, model: RingModel, aim: Aim, scope: tuple[Known, ChipLayer] | None
+) -> Trimmed:
+    """Through the OSA, or through the `scope` with the chain set as for that layer."""
+
     def measure(start: RingModel) -> Trimmed:
-        if through == "scope":
-            chain = Chain(run, bench, start)
-            taps = chain.taps(chain.player(bench.config.layers[-1]))
+        if scope:
+            chain = Chain(run, bench, start, scope[0])
+            taps = chain.taps(chain.player(scope[1]))
             run.stage("Trimming", chain.alignment_captures // 2)
             chain.find(taps)
             drift_nm = chain.trim(taps)

@@ -14,6 +14,11 @@ from lightloop.sims.radar_bench import RadarPhysics
 SETUP = ("beacon", "test signal", "trim", "check")
 
 
+class Causal(nn.Conv1d):
+    def forward(self, inputs):
+        return super().forward(inputs)[..., : -self.padding[0]]
+
+
 def error(run, expected):
     measured = run.arrays[f"measured_{len(run.summary['layer_nrmse']) - 1}"]
     assert measured.shape == expected.shape
@@ -132,7 +137,8 @@ def test_a_plan_touches_nothing_and_is_close_to_the_run(calibrated, tmp_path, rn
     plan = result_of("acquire", "model.json", "inputs.npy", "--plan", "--lab", real, cwd=tmp_path)
     assert [path.name for path in real.parent.iterdir()] == ["lab.yaml"]
     run = jobs.acquire(calibrated, stack, inputs)
-    assert (plan["passes"], plan["operator_steps"]) == (12, [request.text for request in run.requests()])
+    asked = [request.text if request.action != "delay" else "Set delay_0." for request in run.requests()]
+    assert (plan["passes"], plan["operator_steps"]) == (12, asked)
     assert plan["bench_seconds"] == pytest.approx(run.summary["bench_seconds"], rel=0.1)
 
 
@@ -182,6 +188,7 @@ def test_channels_of_very_different_size_and_empty_ones_work(calibrated, rng):
         (np.zeros((1, 3, 40)), r"shape \(inputs, 2, samples\)"),
         (np.zeros((1, 2, 6)), "too short for layer 1"),
         (np.full((1, 2, 40), np.inf), "finite"),
+        (np.full((1, 2, 40), 1e200), "smaller than"),
     ],
 )
 def test_bad_inputs_are_refused_before_a_run_begins(lab, rng, inputs, message):
@@ -217,10 +224,26 @@ def test_a_bad_model_file_is_explained(tmp_path, text, message):
     "modules",
     [
         [nn.Conv1d(1, 1, 3, padding=1, padding_mode="reflect")],
-        [nn.Conv1d(1, 1, 3), nn.ReLU()],
+        [nn.LazyConv1d(1, 3)],
+        [Causal(1, 1, 3, padding=2)],
         [nn.Conv1d(1, 1, 3), nn.Tanh(), nn.Conv1d(1, 1, 3)],
     ],
 )
 def test_a_torch_network_that_the_chip_cannot_run_is_refused(modules):
     with pytest.raises(InputError):
         ConvStack.from_torch(nn.Sequential(*modules))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_computed_weight_is_brought_up_to_date_and_a_last_relu_is_applied(calibrated, tmp_path, rng):
+    trained, fresh = (nn.Sequential(nn.utils.weight_norm(nn.Conv1d(2, 2, 3)), nn.ReLU()) for _ in range(2))
+    fresh.load_state_dict(trained.state_dict())
+    ConvStack.from_torch(fresh).save(tmp_path / "model.json")
+    inputs = torch.randn(5, 2, 30)
+    output = jobs.acquire(calibrated, ConvStack.load(tmp_path / "model.json"), inputs).arrays["output"]
+    assert output == pytest.approx(trained(inputs).numpy(force=True), abs=0.03)
+
+
+def test_a_padding_that_would_fill_the_memory_is_refused(lab):
+    with pytest.raises(InputError, match="layer 0 would hold 200,001,000 values"):
+        jobs.acquire(lab, ConvStack([ConvLayer([[[1]]], padding=10**6)]), np.zeros((100, 1, 10)))

@@ -11,10 +11,11 @@ from lightloop.app import jobs
 from lightloop.app.on_chip import on_chip
 from lightloop.app.report import write_report
 from lightloop.calibration import CalibrationError
-from lightloop.drivers import InputError
+from lightloop.drivers import BenchChanged, InputError
 from lightloop.lab import Lab
 from lightloop.physics.signals import rounded
 from lightloop.procedures.conv_stack import ConvLayer, ConvStack
+from lightloop.procedures.taps import Taps
 from lightloop.sims.radar_bench import RadarPhysics
 
 MANUAL = {f"instruments.delay_{n}": {"driver": "manual_delay", "travel_ps": 560} for n in (1, 2)}
@@ -64,7 +65,8 @@ def test_the_modulators_response_is_its_closed_form_and_is_made_straight(make_la
 
     jobs.calibrate_delays(lab)
     later = jobs.acquire(lab, ConvStack([ConvLayer([[[1, -2, 3]]])]), rng.random((4, 1, 30)))
-    assert (len(list(later.steps("test signal"))), later.summary["nrmse"] < 0.015) == (7, True)
+    assert np.array_equal(next(later.steps("known")).value["drives"]["10 GHz sideband"], run.arrays["drive"][0])
+    assert later.summary["nrmse"] < 0.015
 
 
 def test_an_overdriven_modulator_is_named(make_lab):
@@ -118,3 +120,101 @@ def test_kernels_are_fine_tuned_with_the_chip_in_the_loop(calibrated, tmp_path):
             optimiser.step()
     assert conv.weight.numpy(force=True) == pytest.approx(wanted.numpy(), abs=0.02)
     assert len(calibrated.runs.open(chip.run).requests()) == 4  # the operator sets up once
+
+
+def some_layer(rng, inputs=20):
+    return ConvStack([ConvLayer(rng.normal(size=(3, 2, 3)))]), rng.random((inputs, 2, 47))
+
+
+def change_drive(monkeypatch, change):
+    """Multiply the spectrum of the second input's drive by `change(frequency_hz)`."""
+    drives = RadarPhysics._drives
+
+    def changed(physics, frequency_hz, *more):
+        spectra = drives(physics, frequency_hz, *more)
+        spectra[2] *= change(frequency_hz)
+        return spectra
+
+    monkeypatch.setattr(RadarPhysics, "_drives", changed)
+
+
+@pytest.mark.parametrize("late_ps", [25, -700])
+def test_unequal_cables_to_the_modulators_are_made_up_for(calibrated, monkeypatch, rng, late_ps):
+    change_drive(monkeypatch, lambda hz: np.exp(-2j * np.pi * hz * late_ps * 1e-12))
+    assert jobs.acquire(calibrated, *some_layer(rng)).summary["nrmse"] < 0.02
+    assert np.diff(jobs.calibrate_delays(calibrated).summary["inputs_late_ps"]) == pytest.approx(late_ps, abs=2)
+
+
+def test_live_echoes_cannot_be_and_are_refused(calibrated, monkeypatch):
+    change_drive(monkeypatch, lambda hz: np.exp(-2j * np.pi * hz * 1e-9))
+    with pytest.raises(CalibrationError, match="ps later on input 1"):
+        jobs.run_radar(calibrated, scenes=1, echoes=100, epochs=1)
+
+
+def test_a_modulator_on_its_falling_slope_serves_as_well(calibrated, tmp_path, monkeypatch, rng):
+    change_drive(monkeypatch, lambda hz: -1)
+    lab = Lab(write_lab(tmp_path, {"radar.layers.0.sideband_ghz": 0}))
+    assert jobs.acquire(lab, *some_layer(rng)).summary["nrmse"] < 0.015
+
+
+@pytest.mark.parametrize("path_ns", [-55, 1900])
+def test_the_signal_may_come_before_the_trigger_or_long_after(calibrated, monkeypatch, rng, path_ns):
+    build = RadarPhysics.__init__
+
+    def shifted(physics, *given):
+        build(physics, *given)
+        physics._path_ps += 1e3 * path_ns
+
+    monkeypatch.setattr(RadarPhysics, "__init__", shifted)
+    assert jobs.acquire(calibrated, *some_layer(rng, 300)).summary["nrmse"] < 0.02
+
+
+def test_a_step_in_temperature_during_a_layer_costs_one_waveform(calibrated, tmp_path, rng):
+    stack, inputs = some_layer(rng)
+    middle_s = [step.bench_s for step in jobs.acquire(calibrated, stack, inputs, pack=2).steps("pass")][30]
+    lab = Lab(write_lab(tmp_path, {"simulation.faults": [{"kind": "warm", "kelvin": 0.1, "at_s": middle_s}]}))
+    summary = jobs.acquire(lab, stack, inputs, pack=2).summary
+    assert (summary["retaken"], summary["nrmse"] < 0.015) == (1, True)
+
+
+def test_heaters_swapped_since_the_calibration_stop_an_acquisition(calibrated, tmp_path, rng):
+    lab = Lab(
+        write_lab(tmp_path, {"simulation.faults": [{"kind": "swapped_heaters", "bank": 0, "ring": 0, "other": [0, 1]}]})
+    )
+    for job in (lambda: jobs.acquire(lab, *some_layer(rng)), lambda: jobs.calibrate_drift(lab, through="scope")):
+        with pytest.raises(CalibrationError, match="bank 0"):
+            job()
+
+
+def test_a_run_that_stays_far_from_its_digital_result_is_not_stored(calibrated, monkeypatch, rng):
+    read = Taps.read
+    monkeypatch.setattr(Taps, "read", lambda *given, **labels: 1.2 * read(*given, **labels))
+    with pytest.raises(BenchChanged, match="layer 0 misses its digital result"):
+        jobs.acquire(calibrated, *some_layer(rng))
+    assert not list(calibrated.runs.open().steps("pass"))
+
+
+def test_a_signal_too_wide_for_the_awg_is_named(calibrated, tmp_path, rng):
+    lab = Lab(write_lab(tmp_path, {"radar.layers.0.tap_spacing_ps": 100}))
+    with pytest.raises(CalibrationError, match=r"distorts the pilot .* Widen tap_spacing_ps"):
+        jobs.acquire(lab, *some_layer(rng))
+
+
+def test_a_trim_through_the_scope_leaves_the_bench_set_for_its_layer(calibrated, tmp_path):
+    lab = Lab(write_lab(tmp_path, MANUAL))
+    positions_ps = jobs.calibrate_delays(lab).summary["positions_ps"]
+    requests = jobs.set_weights(lab, np.ones((3, 4)), layer=0, trim=True, through="scope").requests()
+    assert [item.values["delay_ps"] for item in requests if item.action == "delay"] == pytest.approx(
+        positions_ps, abs=1
+    )
+    assert [item.values["mode"] for item in requests if item.action == "modulation"] == ["upper sideband"]
+
+
+def test_a_convolution_that_does_more_is_refused_before_any_capture(calibrated):
+    class Doubled(nn.Conv1d):
+        def forward(self, input):
+            return 2 * super().forward(input)
+
+    with pytest.raises(InputError, match="does more than a convolution"), on_chip(calibrated, Doubled(1, 1, 3)) as chip:
+        chip(input=torch.randn(1, 9))
+    assert not calibrated.runs.open().requests()

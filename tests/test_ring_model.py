@@ -236,7 +236,7 @@ def test_a_trim_undoes_drift_and_stores_nothing(calibrated, tmp_path, kelvin):
 def test_drift_is_corrected_with_a_few_readings(calibrated, tmp_path, through, kelvin, most):
     warm = Lab(write_lab(tmp_path, faults({"kind": "warm", "kelvin": kelvin})))
     run = jobs.calibrate_drift(warm, through=through)
-    assert run.summary["settings"] == run.step_count() <= most
+    assert run.summary["settings"] == sum(step.name != "known" for step in run.steps()) <= most
     assert run.summary["drift_pm"] == pytest.approx(np.full((3, 4), 80 * kelvin), abs=1, rel=0.02)
     assert true_bits(warm, channels=slice(1, 3) if through == "scope" else slice(None)) > 9.7
     assert any(request.action == "monitor" for request in run.requests()) == (through == "osa")
@@ -276,8 +276,8 @@ def test_the_open_heater_of_a_parked_ring_is_not_trimmed_away(calibrated, tmp_pa
 
 def test_a_long_acquisition_is_trimmed_again_after_each_check(calibrated, rng):
     run = jobs.acquire(calibrated, ConvStack([ConvLayer(rng.normal(size=(8, 1, 3)))]), rng.random((60, 1, 10)), pack=1)
-    names = [name for name, _ in groupby(step.name for step in run.steps())]
-    assert names[-6:] == ["check", "verdict", "trim", "pass", "check", "verdict"]
+    names = [name for name, _ in groupby(step.name for step in run.steps() if step.name != "verdict")]
+    assert names[-4:] == ["check", "trim", "pass", "check"]
 
 
 def test_runs_tell_the_calibrations_accuracy_and_age(calibrated):
