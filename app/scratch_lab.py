@@ -67,7 +67,7 @@ class ScratchLab(Lab):
         self._set_faults()
 
     def connect(self, kind: str, roles: Collection[str] | None = None) -> Station:
-        if kind in self.config.benches and not self.is_real(kind):
+        if kind in self.config.benches and not (self.is_real(kind) or self.sim):  # a rehearsal is meant to be one
             self.on_twins(kind)
         station = super().connect(kind, roles)
         if self.is_real(kind):

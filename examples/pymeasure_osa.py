@@ -27,5 +27,5 @@ class PyMeasureOsa(Adapter):
             osa.initiate_sweep()
             if not wait_until(self.clock, lambda: osa.sweep_complete, 60, 0.2):  # on the bench's clock
                 raise TimeoutError("the sweep did not finish")
-            metres, dbm = np.array(osa.get_xdata()), np.array(osa.get_ydata())
+            metres, dbm = np.array([osa.get_xdata(), osa.get_ydata()], float)  # raises if either is damaged
         return Spectrum(metres * 1e9, 10 ** (dbm / 10), self.resolution_nm)

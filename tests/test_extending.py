@@ -285,6 +285,8 @@ def test_pymeasure_fills_a_role_on_a_served_twin(make_lab):
     with on_hardware(make_lab, {"instruments.radar_osa": dict(OSA)}) as lab:
         assert upkeep.check(lab)["instruments"]["radar_osa"]["checks"][1].startswith("swept")
         with lab.radar() as bench, lab.record(bench, "lines", 0) as run:
+            with bench.osa.device() as osa:  # pyvisa-py waits out its timeout on a broken connection
+                osa.adapter.connection.timeout = 500
             bench.twin.inject("disconnect", instrument="radar_osa", for_s=0)
             spectrum = run.step("sweep", lambda: bench.sweep(1548, 1556))
             passed = bench.twin.true_weights([bench.clock.now()])[0, 0]
