@@ -178,7 +178,7 @@ def _stacked(rows: Sequence[int], values: list[Any], outer: tuple[int, ...]) -> 
         raise InputError(f"{count:,} readings of the shape {inner} are too many for one array; go through `steps()`")
     block = np.array(values) if len(shapes) < 2 else None
     if block is not None and block.dtype == object:  # whole numbers beyond 64 bits
-        block = block.astype(float)
+        block = np.array([float(value) if type(value) is int else value for value in values])
     if block is not None and len(rows) == count:
         return block.reshape(outer + inner)
     dtype = np.result_type(*{value.dtype for value in values}) if block is None else block.dtype
