@@ -21,7 +21,12 @@ types: .venv/installed
 		--explicit-package-bases $(addprefix lightloop/,$(SOURCE))
 
 results: .venv/installed
-	$(BIN)/python benchmarks/results.py
+	$(BIN)/python benchmarks/rings.py
+	$(BIN)/python benchmarks/rings.py --large
+	$(BIN)/python benchmarks/acquire.py
+	$(BIN)/python benchmarks/radar.py
+	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/sweeps.py
 
 campaign: .venv/installed
 	$(BIN)/python benchmarks/campaign.py

@@ -1,6 +1,7 @@
 """The commands that make a run. Heavy modules are imported inside them, so that --help is quick."""
 
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -59,11 +60,24 @@ def calibrate_delays(
 
 @calibrate.command("modulators")
 @with_options
-def calibrate_modulators(options: Options) -> None:
-    """Measure the modulators' response, for predistortion."""
+def calibrate_modulators(
+    options: Options,
+    bench: Annotated[
+        str | None, typer.Option(help="radar or frequency; needed if both are in lab.yaml and one is real.")
+    ] = None,
+) -> None:
+    """Radar bench: measure the modulators' response, for predistortion. Frequency bench: equalise their drives."""
     from . import jobs
 
-    options.run(jobs.calibrate_modulators)
+    def each(lab: "Lab", seed: int) -> SimpleNamespace:
+        chosen = jobs.modulator_jobs(lab, bench)
+        if len(chosen) < len(lab.config.benches) and not bench:
+            typer.echo("The radar bench is left out, since it has no ring calibration.", err=True)
+        results = [job(lab, seed=seed).summary for job in chosen.values()]
+        together = {key: value for result in results for key, value in result.items()}
+        return SimpleNamespace(summary=together | {"bench_seconds": sum(item["bench_seconds"] for item in results)})
+
+    options.run(each)
 
 
 @weights.command("set")

@@ -34,7 +34,7 @@ def run_demo(
     model = ConvStack([ConvLayer(**layer) for layer in runs["radar"].facts["model"]["layers"]])
     echoes = simulate_echoes(lab.radar_config, *draw_scenes(rng, 2))
     runs["acquire"] = jobs.acquire(lab, model, echoes, seed=seed)
-    runs["training"] = jobs.train(lab, "iris", method="paper", seed=seed)
+    runs["training"] = jobs.train(lab, "iris", seed=seed)
 
     result: dict[str, Any] = {name: run.summary for name, run in runs.items()}
     shown = [runs[name] for name in ("calibration", "rings", "acquire", "radar", "training")]

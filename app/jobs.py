@@ -20,7 +20,7 @@ from .arguments import require, require_choice
 from .calibrated import calibrated_run, now_s, ring_calibration
 from .chain_jobs import acquire, calibrate_delays, calibrate_modulators, checked
 from .radar_jobs import RADAR_JOBS, run_radar
-from .train_jobs import TRAIN_JOBS, train
+from .train_jobs import TRAIN_JOBS, classify, equalise_modulators, realign, retest, stability, train
 from .truths import add_true_scores, truths
 
 __all__ = [
@@ -29,11 +29,16 @@ __all__ = [
     "calibrate_drift",
     "calibrate_modulators",
     "calibrate_rings",
+    "classify",
+    "equalise_modulators",
     "plan",
+    "realign",
     "resume",
+    "retest",
     "ring_calibration",
     "run_radar",
     "set_weights",
+    "stability",
     "train",
     "verify_weights",
 ]
@@ -124,6 +129,20 @@ def verify_weights(lab: Lab, *, vectors: int = 200, trim: bool = False, seed: in
     return StoredRun(run.path)
 
 
+def modulator_jobs(lab: Lab, bench: str | None) -> dict[str, Callable[..., StoredRun]]:
+    """What `calibrate modulators` runs. Unasked, it takes both benches only on twins."""
+    every: dict[str, Callable[..., StoredRun]] = {"radar": calibrate_modulators, "frequency": equalise_modulators}
+    kinds = list(lab.config.benches)
+    if bench:
+        require_choice("the bench", bench, *kinds)
+        kinds = [bench]
+    elif len(kinds) > 1:
+        if not all(map(lab.in_process, kinds)):
+            raise InputError("both benches have modulators; choose with --bench radar or --bench frequency")
+        kinds = kinds if Calibrations(lab.data_dir).has("rings") else ["frequency"]
+    return {kind: every[kind] for kind in kinds}
+
+
 def plan(lab: Lab, model: Any, inputs: Any, *, pack: int | None = None) -> dict[str, Any]:
     """What `acquire` would take, from a rehearsal on scratch twins. No instrument is touched, and nothing is stored."""
     stack, values = checked(model, inputs, pack)
@@ -157,7 +176,10 @@ def resume(lab: Lab, run: str = "last", *, accept_drift: bool = False) -> Stored
         return stored
     inputs = {key: value for key, value in stored.inputs.items() if key != "calibration"}
     if (procedure := stored.facts["procedure"]) not in _JOBS:
-        raise InputError(f"{procedure} is your own procedure: run it again inside `with lab.resuming({stored.id!r}):`")
+        raise InputError(
+            f"{procedure} is your own procedure: make the same call again with resume={stored.id!r}, "
+            f"or run it inside `with lab.resuming({stored.id!r}):`"
+        )
     if procedure == "acquire":
         inputs = {"model": ConvStack.from_json(inputs["model"]), "inputs": inputs["values"], "pack": inputs.get("pack")}
     with lab.resuming(stored.id, accept_drift=accept_drift):

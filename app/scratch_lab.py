@@ -40,7 +40,7 @@ class ScratchLab(Lab):
         self._held: list[tuple[str, set[str]]] = []
 
     def is_real(self, kind: str) -> bool:
-        return kind in self.config.benches and not self._in_process(kind)
+        return kind in self.config.benches and not self.in_process(kind)
 
     def borrow(self, data_dir: Path, *parts: str) -> None:
         """Start with a copy of these parts of another data folder."""

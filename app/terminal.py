@@ -12,7 +12,7 @@ import typer
 from .wording import figures, to_json
 
 if TYPE_CHECKING:
-    from ..lab import Lab, StoredRun
+    from ..lab import Lab
 
 DEFAULT_LAB = Path("lab.yaml")
 LabFile = Annotated[Path, typer.Option("--lab", metavar="FILE", help="The lab's description.")]
@@ -45,7 +45,8 @@ class Options:
                 typer.echo(f"Recording to {lab.recording}", err=True)
             yield lab
 
-    def run(self, job: Callable[..., "StoredRun"], *arguments: Any, **settings: Any) -> None:
+    def run(self, job: Callable[..., Any], *arguments: Any, **settings: Any) -> None:
+        """Show the `summary` of what the job returns."""
         try:
             with self.opened() as lab:
                 summary = job(lab, *arguments, **settings, seed=self.seed).summary

@@ -70,7 +70,7 @@ class Lab:
         self.sim, self.sim_seed, self.watcher = sim, sim_seed, watcher
         self.data_dir = self.path.resolve().parent / self.config.data_dir.expanduser()
         self._recorder = (
-            start_recording(self.data_dir, [kind for kind in self.config.benches if self._in_process(kind)])
+            start_recording(self.data_dir, [kind for kind in self.config.benches if self.in_process(kind)])
             if record
             else None
         )
@@ -169,7 +169,7 @@ class Lab:
         """Connect to what answers on one bench. Closing the station leaves its outputs as they are."""
         if kind not in self.config.benches:
             raise self._lacks(kind)
-        in_process = self._in_process(kind) and not self._replay
+        in_process = self.in_process(kind) and not self._replay
         folder, bench = self.path.parent, self.config.benches[kind]
         twins = KeptTwins(self.config, kind, self.sim_seed, self.data_dir / "twins", folder) if in_process else None
         wanted = {role: name for role, name in self.config.roles_of(kind).items() if roles is None or role in roles}
@@ -197,7 +197,8 @@ class Lab:
             raise
         return run
 
-    def _in_process(self, kind: str) -> bool:
+    def in_process(self, kind: str) -> bool:
+        """Whether twins in this process stand in for that bench."""
         return self.sim or SIM in self.config.addresses_of(kind).values()
 
     def _lacks(self, kind: str) -> InputError:

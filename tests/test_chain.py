@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from conftest import write_lab
+from conftest import result_of, write_lab
 from scipy.special import j1
 from torch import nn
 
@@ -218,3 +218,12 @@ def test_a_convolution_that_does_more_is_refused_before_any_capture(calibrated):
     with pytest.raises(InputError, match="does more than a convolution"), on_chip(calibrated, Doubled(1, 1, 3)) as chip:
         chip(input=torch.randn(1, 9))
     assert not calibrated.runs.open().requests()
+
+
+def test_calibrate_modulators_takes_both_benches_only_on_twins(calibrated, tmp_path):
+    assert {"bend_after", "drives_vpp"} <= set(result_of("calibrate", "modulators", cwd=tmp_path))
+    real = {f"instruments.{name}.address": f"http://{name}" for name in ("filter_0", "filter_1", "frequency_osa")}
+    lab = Lab(write_lab(tmp_path, real | {"instruments.frequency_awg.address": "TCPIP::a::INSTR"}))  # none is opened
+    with pytest.raises(InputError, match="choose with --bench"):
+        jobs.modulator_jobs(lab, None)
+    assert jobs.modulator_jobs(lab, "radar") == {"radar": jobs.calibrate_modulators}

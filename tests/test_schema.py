@@ -7,6 +7,7 @@ from jsonschema import Draft202012Validator
 
 from lightloop.drivers import InputError
 from lightloop.lab import Lab, write_starter
+from lightloop.lab.schema import write_schema
 
 TEC = {"driver": "tec.py:Tec", "address": "COM9", "bench": "radar", "twin": "a.b:Twin", "options": {"limit": [1, 2]}}
 
@@ -59,3 +60,7 @@ def test_a_bad_file_gets_one_complaint_at_its_key(complaints, tmp_path, changes,
     assert complaints(path) == [f"$.{where}"]
     with pytest.raises(InputError):
         Lab(path)
+
+
+def test_the_repositorys_own_schema_is_current(tmp_path):
+    assert (ROOT / "lab.schema.json").read_text(encoding="utf-8") == write_schema(tmp_path).read_text(encoding="utf-8")
