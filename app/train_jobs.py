@@ -13,7 +13,7 @@ from ..lab import FrequencyBench, Lab, StoredRun
 from ..physics.units import Array
 from ..procedures.circuit_drives import equalise, sweep_vpp
 from ..procedures.circuit_stability import log_stability
-from ..procedures.circuit_store import Fit, StoredModel, find_model
+from ..procedures.circuit_store import Fit, StoredModel, find_model, first_that_fits
 from ..procedures.circuit_use import classify_rows, realign_weights, repeat_test, require_fit
 from ..procedures.train import METHODS, train_circuit
 from ..procedures.train_baselines import torch_predictions
@@ -84,6 +84,7 @@ def _train(lab: Lab, *, seed: int, **inputs: Any) -> StoredRun:
                 weights_rad=weights.phases_rad.tolist(),
                 origin=weights.origin.tolist(),
                 rad_per_unit=weights.rad_per_unit.tolist(),
+                ranges=np.c_[data.training.min(axis=(0, 1)), data.training.max(axis=(0, 1))].tolist(),
                 reference_mw=trained.reference_mw.tolist(),
                 fit=Fit.of(trained.fit, trained.misfit) if trained.fit else None,
             ).save(_models(lab))
@@ -187,7 +188,7 @@ def _equalised(lab: Lab, bench: FrequencyBench) -> dict[str, Any]:
 def _with_model(lab: Lab, name: ModelName) -> Iterator[tuple[FrequencyBench, StoredModel]]:
     with lab.frequency() as bench:
         if isinstance(name, dict):
-            model = StoredModel.model_validate(name)
+            model = first_that_fits([StoredModel.model_validate(name)], bench.fingerprint())
         else:
             model = find_model(_models(lab), name, bench.fingerprint())
         bench.adapt(model.inputs_thz, len(model.label.values), model.drives_vpp)

@@ -89,6 +89,7 @@ def _classified(run: StoredRun) -> Plots:
     axes[0, 0].barh(range(len(names)), np.bincount(run.arrays["class_mw"].argmax(axis=1), minlength=len(names)))
     axes[0, 0].set_yticks(range(len(names)), names)
     axes[0, 0].set(xlabel="Rows", ylim=(len(names) - 0.5, -0.5))
+    axes[0, 0].locator_params("x", integer=True)
     if known:
         _confusion(axes[0, 1], run, "confusion", "Labelled rows")
     yield "How many rows went to each class.", figure

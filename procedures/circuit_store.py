@@ -1,5 +1,6 @@
 """Trained circuits as JSON files. None is ever overwritten, and each applies only to the bench it was trained on."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -51,6 +52,7 @@ class StoredModel(_Stored):
     weights_rad: list[list[float]]
     origin: list[float]
     rad_per_unit: list[float]
+    ranges: list[tuple[float, float]]  # of each feature, over the training rows
     reference_mw: list[list[float]]
     fit: Fit | None
 
@@ -67,8 +69,8 @@ class StoredModel(_Stored):
         shape, features = (len(self.drives_vpp), len(self.inputs_thz)), sum(column.width for column in self.columns)
         if np.shape(self.weights_rad) != shape or len(self.bench.get("layers", ())) != shape[0]:
             raise ValueError("weights_rad must have a row for each layer and a column for each mode")
-        if not len(self.origin) == len(self.rad_per_unit) == features <= shape[1]:
-            raise ValueError("origin and rad_per_unit must have a number for each feature")
+        if not len(self.origin) == len(self.rad_per_unit) == len(self.ranges) == features <= shape[1]:
+            raise ValueError("origin, rad_per_unit and ranges must have an entry for each feature")
         if len(np.array(self.reference_mw)) != PROBES or not np.any(self.reference_mw):
             raise ValueError(f"reference_mw must hold {PROBES} readings")
         if fit := self.fit:
@@ -110,8 +112,12 @@ def find_model(folder: Path, name: str | Path, fingerprint: dict[str, Any]) -> S
     paths = stored if name == "last" else [next((path for path in stored if path.stem == name), Path(name))]
     if not (paths and paths[0].is_file()):
         raise InputError(f"there is no model {name} in {folder}; `lightloop train` stores one")
+    return first_that_fits(map(load_model, paths), fingerprint)
+
+
+def first_that_fits(models: Iterable[StoredModel], fingerprint: dict[str, Any]) -> StoredModel:
     refusal = ""
-    for model in map(load_model, paths):
+    for model in models:
         if not (difference := model.difference(fingerprint)):
             return model
         refusal = refusal or f"the model {model.run} belongs to another bench: {difference}"

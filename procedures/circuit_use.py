@@ -25,7 +25,11 @@ def classify_rows(run: Run, bench: FrequencyBench, model: StoredModel, rows: Arr
             raise BenchChanged(f"readings differ by {change:.0%} from those stored with the model; {advice}")
         result = _classify(run, reader, model, "row", rows, labels)
     predicted = result.arrays["class_mw"][1].argmax(axis=1)
-    result.summary |= {"change": change, "predictions": [model.label.values[index] for index in predicted]}
+    low, high = np.transpose(model.ranges)
+    outside = ((rows < low) | (rows > high)).any(axis=1)  # a phase wraps round, so a far row passes for a near one
+    result.arrays["outside_training"] = (("row",), outside)
+    result.summary |= {"change": change, "rows_outside_training": int(outside.sum())}
+    result.summary["predictions"] = [model.label.values[index] for index in predicted]
     return result
 
 

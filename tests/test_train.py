@@ -60,8 +60,9 @@ def test_seeds_decide_a_run(tmp_path):
         lab = Lab(write_starter(tmp_path / name), sim_seed=sim_seed)
         return jobs.train(lab, method="paper", iterations=1, test_rows=3, seed=seed).arrays["batch_error"].tolist()
 
-    assert errors("a", 0, 0) == errors("b", 0, 0)
-    assert errors("c", 1, 0) != errors("d", 0, 0) != errors("e", 0, 1)
+    first = errors("a", 0, 0)
+    assert first == errors("b", 0, 0)
+    assert errors("c", 1, 0) != first != errors("d", 0, 1)
 
 
 @pytest.mark.parametrize(
