@@ -44,6 +44,7 @@ JOBS = {
     "acquire": partial(jobs.acquire, model=_STACK, inputs=_RNG.random((6, 2, 40)), pack=2),
     "radar": partial(jobs.run_radar, scenes=2, echoes=200, epochs=1, transfer_epochs=1),
     "train": partial(jobs.train, method="paper", iterations=2, test_rows=60),
+    "train model": partial(jobs.train, method="model", test_rows=60),
 }
 SHARES = {
     "calibrate": 4,
@@ -56,7 +57,8 @@ SHARES = {
     "verify": 2,
     "acquire": 6,
     "radar": 1,
-    "train": 4,
+    "train": 3,
+    "train model": 1,
 }
 FAILURES = (
     "wrong values stored",
@@ -204,7 +206,7 @@ def with_faults(home, names, seed):
     rng, tally = np.random.default_rng([1, seed]), Counter({"fault schedules": 1})
     name = choose(rng, names)
     unbroken = Lab(home / name / "lab.yaml").runs.open()
-    faults = draw_faults(rng, name == "train", unbroken.summary["bench_seconds"])
+    faults = draw_faults(rng, name.startswith("train"), unbroken.summary["bench_seconds"])
     relocks = any(map(gives_new_phases, faults))  # then what follows cannot equal the unbroken run
     with tempfile.TemporaryDirectory(dir=home) as folder:
         lab, seen = open_lab(shutil.copytree(home / "start", Path(folder) / "lab"), faults), [0, False]

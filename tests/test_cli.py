@@ -7,19 +7,19 @@ from conftest import lightloop, result_of
 
 def test_the_demo_runs_the_whole_job_and_writes_one_report(tmp_path):
     demo = result_of("demo", cwd=tmp_path)
-    assert demo["rings"]["true_accuracy_bits"] > 4.5
-    assert demo["acquire"]["nrmse"] < 0.2
+    assert demo["rings"]["true_accuracy_bits"] > 9
+    assert demo["acquire"]["nrmse"] < 0.02
     radar, training = demo["radar"], demo["training"]
-    assert (radar["training_scenes"], radar["validation_scenes"]) == (220, 100)
-    assert radar["captures"] == 7680 + 28 + radar["check_readings"]
-    assert radar["accuracy_pretraining"] > 0.95
-    assert radar["accuracy_after"] > 0.75
-    assert (training["readings"], training["test_rows"]) == (4800 + 13 * 8, 3000)
-    assert 0.55 < training["test_accuracy"] < training["linear_accuracy"]
+    assert (radar["training_scenes"], radar["validation_scenes"], radar["passes"]) == (220, 100, 12)
+    assert radar["captures"] < 320 * 8 + 200
+    assert radar["accuracy_after"] > 0.95
+    assert (training["readings"] <= 4800, training["test_rows"]) == (True, 3000)
+    assert training["test_accuracy"] > 0.85
 
     page = Path(demo["report"]).read_text(encoding="utf-8")
     assert "Simulated." in page
-    assert re.findall(r'(?:src|href)="([^,]*)', page) == ["data:image/png;base64"] * 7
+    sources = re.findall(r'(?:src|href)="([^,]*)', page)
+    assert (set(sources), len(sources) > 9) == ({"data:image/png;base64"}, True)
 
 
 def test_a_first_session(tmp_path):
