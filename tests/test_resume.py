@@ -121,7 +121,7 @@ def test_a_changed_bench_is_refused_by_name_and_the_run_is_kept(lab, changes, me
         ("calibrate", 100, r"moved by \+\d\d pm"),
         ("verify", 20, "passes 0.* where it passed"),
         ("verify", 42, "bank 0 passes"),
-        ("acquire", 36, "gain of bank"),
+        ("acquire", 31, "gain of bank"),
     ],
 )
 def test_drift_during_the_pause_is_refused_unless_accepted(calibrated, name, steps, message):
@@ -136,10 +136,17 @@ def test_drift_during_the_pause_is_refused_unless_accepted(calibrated, name, ste
             accept_drift=True,
         ).summary["drift_accepted"]
     else:  # its readings since the last check were in doubt, and are taken again
-        assert warm.runs.open().step_count() == {20: 1, 42: 42, 36: 22}[steps]
+        assert warm.runs.open().step_count() == {20: 1, 42: 42, 31: 22}[steps]
         with pytest.raises(Drifted):
             jobs.resume(warm)
         assert jobs.resume(calibrated).facts["status"] == "finished"
+
+
+def test_drift_in_the_middle_of_a_waveform_has_it_taken_again(calibrated):
+    interrupt(calibrated.path, JOBS["acquire"], 36)
+    warm = Lab(write_lab(calibrated.path.parent, {"simulation.faults": [{"kind": "warm", "kelvin": 0.4}]}))
+    summary = jobs.resume(warm).summary
+    assert (summary["retaken"], summary["nrmse"] < 0.02) == (1, True)
 
 
 def test_accepted_drift_excuses_nothing_that_comes_after_it(calibrated):
