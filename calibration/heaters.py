@@ -63,7 +63,8 @@ def fit_heaters(volts: Array, found_nm: Array, max_volts: float) -> tuple[Heater
     table_volts, flat = np.linspace(0, max_volts, _TABLE_POINTS), volts.reshape(banks, sweeps, -1)
     straight_v2 = np.tile(table_volts**2, (banks * rings, 1))
     heaters = Heaters(np.zeros((banks, rings)), np.zeros((banks * rings,) * 2), table_volts, straight_v2)
-    misfit_nm, drift = np.zeros((banks, rings)), np.full((banks, sweeps - 1), 1e3)
+    misfit_nm = np.zeros((banks, rings))
+    drift = np.array([np.hypot(_jumps_nm(*bank) / _READ_NM, 10) for bank in zip(flat**2, found_nm, strict=True)])
     for turn in range(5):
         for bank in range(banks):
             own = slice(bank * rings, (bank + 1) * rings)
@@ -74,12 +75,22 @@ def fit_heaters(volts: Array, found_nm: Array, max_volts: float) -> tuple[Heater
             so_far_nm = (bent_v2[:, own] - used.T**2) @ heaters.nm_per_v2[own, own].T
             by_bend = np.einsum("rh,hsb->srhb", heaters.nm_per_v2[own, own], bends).reshape(sweeps, rings, -1)
             linear, amounts, drift[bank], misfit_nm[bank] = _solve(
-                bent_v2, by_bend, found_nm[bank] + so_far_nm, drift[bank]
+                bent_v2, by_bend, found_nm[bank] + so_far_nm, drift[bank], misfit_nm[bank].mean() * (turn > 1)
             )
             heaters.cold_nm[bank], heaters.nm_per_v2[own] = linear[:, 0], linear[:, 1:]
             for heater, column, amount in zip(range(own.start, own.stop), used, np.split(amounts, rings), strict=True):
                 heaters.table_v2[heater] = np.maximum.accumulate(table_volts**2 + _bends(table_volts, column) @ amount)
     return heaters, misfit_nm
+
+
+def _jumps_nm(drive_v2: Array, found_nm: Array) -> Array:
+    """What the heaters leave unexplained of each change of the bank. Least magnitudes keep a jump in one place."""
+    changes_v2, changes_nm = np.diff(drive_v2, axis=0), np.diff(found_nm.mean(axis=1))
+    left_nm = np.ones(changes_nm.size)
+    for _ in range(40):
+        trust = np.hypot(left_nm, _READ_NM) ** -0.5
+        left_nm = changes_nm - changes_v2 @ np.linalg.lstsq(changes_v2 * trust[:, None], changes_nm * trust)[0]
+    return left_nm
 
 
 def _bends(volts: Array, used: Array) -> Array:
@@ -90,10 +101,13 @@ def _bends(volts: Array, used: Array) -> Array:
     return np.asarray(volts[:, None] ** 2 * np.column_stack([0.03 * (volts / used.max()) ** 2, bumps]))
 
 
-def _solve(drive_v2: Array, by_bend: Array, found_nm: Array, drift: Array) -> tuple[Array, Array, Array, Array]:
+def _solve(
+    drive_v2: Array, by_bend: Array, found_nm: Array, drift: Array, misfit_nm: float
+) -> tuple[Array, Array, Array, Array]:
     """Least squares for one bank, whose temperature wanders from sweep to sweep and ends at 0.
 
     A step of that walk is allowed what it was found to be the last time, so a pause or a knock spoils nothing.
+    The last `misfit_nm` counts as noise, or the bends would strain to explain it.
     """
     sweeps, rings = found_nm.shape
     mean_v2 = drive_v2.mean(axis=0)
@@ -102,7 +116,7 @@ def _solve(drive_v2: Array, by_bend: Array, found_nm: Array, drift: Array) -> tu
     by_step = np.repeat(np.triu(np.ones((sweeps, sweeps - 1)))[:, None], rings, axis=1)
     design = np.concatenate([by_term, by_bend, by_step, (found_nm - found_nm.mean(axis=0))[..., None]], axis=-1)
     whitened = design - (1 - (1 + rings * _SHARED**2) ** -0.5) * design.mean(axis=1, keepdims=True)
-    rows = whitened.reshape(sweeps * rings, -1) / _READ_NM
+    rows = whitened.reshape(sweeps * rings, -1) / max(_READ_NM, misfit_nm / np.hypot(1, _SHARED))
     spreads = np.concatenate([np.ones(by_term.shape[-1] + by_bend.shape[-1]), _READ_NM * np.hypot(_WALK, drift)])
     rows = np.vstack([rows, block_diag(np.diag(1 / spreads), [0.0])])
     triangle = np.asarray(np.linalg.qr(rows, "r"))

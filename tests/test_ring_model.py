@@ -107,10 +107,10 @@ def test_the_fit_finds_the_twins_crosstalk_and_linewidths(calibrated):
     assert found["linewidth_nm"] == pytest.approx(10 * (1 - loop) / np.pi / np.sqrt(loop), rel=0.15)
 
 
-def test_a_knock_to_the_temperature_during_the_dither_spoils_nothing(make_lab):
-    lab = make_lab(faults({"kind": "warm", "kelvin": 0.3, "at_s": 140, "for_s": 120}))
-    jobs.calibrate_rings(lab)
-    assert true_bits(make_lab()) > 9.8
+@pytest.mark.parametrize(("kelvin", "at_s"), [(0.3, 140), (-0.18, 300), (2, 230)])
+def test_a_jump_in_temperature_during_the_dither_spoils_nothing(make_lab, kelvin, at_s):
+    jobs.calibrate_rings(make_lab(faults({"kind": "warm", "kelvin": kelvin, "at_s": at_s})))
+    assert true_bits(make_lab(faults({"kind": "warm", "kelvin": kelvin}))) > 10
 
 
 def test_heaters_are_recovered_from_a_closed_form(rng):
