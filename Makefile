@@ -26,6 +26,7 @@ results: .venv/installed
 	$(BIN)/python benchmarks/acquire.py
 	$(BIN)/python benchmarks/radar.py
 	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/training.py --rest
 	$(BIN)/python benchmarks/sweeps.py
 
 campaign: .venv/installed
