@@ -12,12 +12,12 @@ from itertools import product
 import yaml
 
 
-def one(swarm_test_rows, case):
+def one(paper_test_rows, case):
     from lightloop.app import jobs
     from lightloop.lab import Lab, write_starter
 
     dataset, method, seed = case
-    test_rows = None if method == "model" else swarm_test_rows
+    test_rows = paper_test_rows if method == "paper" else None
     with tempfile.TemporaryDirectory() as folder:
         lab = Lab(write_starter(folder), sim_seed=seed)
         found = jobs.train(lab, dataset, method=method, test_rows=test_rows, seed=seed).summary
@@ -96,9 +96,9 @@ def row(dataset, method, runs):
     return f"| {dataset} | `{method}` | {runs[0]['test_rows']:,} | {' | '.join(figures)} |"
 
 
-def print_methods(pool, seeds, methods, swarm_test_rows):
+def print_methods(pool, seeds, methods, paper_test_rows):
     pairs = list(product(("iris", "penguins"), methods))
-    results = pool.map(partial(one, swarm_test_rows), [(*pair, seed) for pair in pairs for seed in seeds])
+    results = pool.map(partial(one, paper_test_rows), [(*pair, seed) for pair in pairs for seed in seeds])
     rows = [row(*pair, [next(results) for _ in seeds]) for pair in pairs]
     print("Simulated; median / worst. Readings and bench time are without the test.\n")
     print("| Data set | Method | Test rows | Accuracy | Gap to linear, points | Readings | Bench time, s |")
@@ -110,7 +110,7 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, nargs=2, default=(1000, 1009), metavar=("FIRST", "LAST"))
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--methods", nargs="+", default=("paper", "pso", "model"))
-    parser.add_argument("--swarm-test-rows", type=int, default=600, help="3000 takes half as long again")
+    parser.add_argument("--paper-test-rows", type=int, default=600, help="3000 takes half as long again")
     parser.add_argument("--rest", action="store_true", help="instead: drift, a misfit bench and a large circuit")
     given = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
@@ -119,4 +119,4 @@ if __name__ == "__main__":
         if given.rest:
             print_rest(pool, seeds)
         else:
-            print_methods(pool, seeds, given.methods, given.swarm_test_rows)
+            print_methods(pool, seeds, given.methods, given.paper_test_rows)
