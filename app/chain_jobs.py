@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..calibration import Calibrations
 from ..drivers.errors import InputError
 from ..lab import Lab, StoredRun
 from ..physics.units import Array
@@ -27,9 +26,7 @@ def calibrate_delays(lab: Lab, *, layer: int = 0, seed: int = 0) -> StoredRun:
         if twin := job.bench.twin:
             true_ps = twin.true_delays_ps() - setting.tap_spacing_ps * np.arange(len(job.bench.delay_lines))
             result.summary["true_late_ps"] = (true_ps - true_ps[0]).round(2).tolist()
-        saved = Calibrations(lab.data_dir).save_part(
-            "delays", job.run.id, part_fingerprint(job.bench, "delays"), chain.known.path_ps
-        )
+        saved = job.store.save_part("delays", job.run.id, part_fingerprint(job.bench, "delays"), chain.known.path_ps)
         result.summary["calibration"] = saved.name
         job.finish(result)
     return StoredRun(job.run.path)
@@ -41,7 +38,7 @@ def calibrate_modulators(lab: Lab, *, seed: int = 0) -> StoredRun:
         chain = job.chain()
         chain.known.drives.clear()  # so that the plain response is seen
         result, fingerprint = measure_modulators(chain), part_fingerprint(job.bench, "modulators")
-        saved = Calibrations(lab.data_dir).save_part("modulators", job.run.id, fingerprint, chain.known.drives)
+        saved = job.store.save_part("modulators", job.run.id, fingerprint, chain.known.drives)
         result.summary["calibration"] = saved.name
         job.finish(result)
     return StoredRun(job.run.path)

@@ -63,7 +63,7 @@ def calibrate_drift(lab: Lab, *, through: str = "osa", seed: int = 0) -> StoredR
         middling = np.full(job.model.shape, 0.5)
         trimmed = job.trim(lambda model: model.to_volts(middling), through, None)
         made = replace(job.calibration, run=job.run.id, map=trimmed.model, corrected_s=now_s(job.bench))
-        name = Calibrations(lab.data_dir).save(job.bench.fingerprint(), made).name
+        name = job.store.save(job.bench.fingerprint(), made).name
         job.finish(Result(trimmed.summary() | {"calibration": name}))
     return StoredRun(job.run.path)
 

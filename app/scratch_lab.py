@@ -61,10 +61,10 @@ class ScratchLab(Lab):
             raise InputError(
                 f"no bench of {self.path} can have {kind}" + f" on {fault.instrument}" * bool(fault.instrument)
             )
-        self._set_faults(*self.config.simulation.faults, fault)
+        self.config = self.config.with_faults(*self.config.simulation.faults, fault)
 
     def forget_faults(self) -> None:
-        self._set_faults()
+        self.config = self.config.with_faults()
 
     def connect(self, kind: str, roles: Collection[str] | None = None) -> Station:
         if kind in self.config.benches and not (self.is_real(kind) or self.sim):  # a rehearsal is meant to be one
@@ -81,7 +81,3 @@ class ScratchLab(Lab):
                 for failure in station.failures.values():
                     raise failure
                 station.make_safe()
-
-    def _set_faults(self, *faults: Fault) -> None:
-        simulation = self.config.simulation.model_copy(update={"faults": faults})
-        self.config = self.config.model_copy(update={"simulation": simulation})

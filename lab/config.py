@@ -6,7 +6,7 @@ from typing import Any, Self, get_args
 from pydantic import BaseModel, NonNegativeFloat, PositiveFloat, ValidationError, field_validator, model_validator
 
 from ..drivers.errors import InputError
-from ..sims.settings import Section, Simulation
+from ..sims.settings import Fault, Section, Simulation
 from .config_benches import FrequencyConfig, RadarConfig
 from .config_instruments import BUILT_IN, SIM, InstrumentConfig, ManualDelayConfig, Mdl002Config, OwnConfig
 from .yaml_file import read_yaml
@@ -44,6 +44,10 @@ class LabConfig(Section):
     def addresses_of(self, kind: str) -> dict[str, str]:
         items = self.instruments_of(kind).items()
         return {name: item.address for name, item in items if not isinstance(item, ManualDelayConfig)}
+
+    def with_faults(self, *faults: Fault) -> Self:
+        """In place of those of `simulation.faults`."""
+        return self.model_copy(update={"simulation": self.simulation.model_copy(update={"faults": faults})})
 
     @field_validator("instruments", mode="before")
     @classmethod

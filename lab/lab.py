@@ -126,8 +126,7 @@ class Lab:
     def rehearsal(self) -> Iterator["Lab"]:
         """This lab on fresh twins with no faults, which stores into a temporary folder."""
         twins = copy.copy(self)
-        simulation = self.config.simulation.model_copy(update={"faults": ()})
-        twins.config, twins.sim = self.config.model_copy(update={"simulation": simulation}), True
+        twins.config, twins.sim = self.config.with_faults(), True
         twins._recorder = twins.recording = twins._replay = twins._resuming = None
         with tempfile.TemporaryDirectory(prefix="lightloop-rehearsal-", ignore_cleanup_errors=True) as folder:
             twins.data_dir, twins.runs = Path(folder), Runs(Path(folder) / "runs")
