@@ -15,6 +15,7 @@ from ..drivers.errors import InputError
 from ..lab import StoredRun
 from ..lab.labels import unused
 from ..physics.units import Array
+from .tables import as_text
 from .wording import to_json
 
 _SUFFIXES = {"netcdf": ".nc", "csv": ".csv", "mat": ".mat"}
@@ -112,7 +113,7 @@ def _tables(data: xarray.Dataset, path: Path) -> list[Path]:
         _table(data, dims, [*shared, *(name for name in data.variables if members[name] == dims)], file)
     with (about := path.with_stem(f"{path.stem}-about")).open("w", encoding="utf-8", newline="") as stream:
         rows = [("key", "value"), *data.attrs.items()]
-        csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
+        csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, row) for row in rows)
     return [*files, about]
 
 
@@ -126,13 +127,12 @@ def _table(data: xarray.Dataset, dims: tuple[Any, ...], names: list[Any], path: 
     columns["simulated"] = np.broadcast_to(bool(data.attrs["simulated"]), shape)
     with path.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(map(_inert, columns))
+        writer.writerow(map(as_text, columns))
         for start in range(0, math.prod(shape), _ROWS_AT_ONCE):
             blocks = (values.flat[start : start + _ROWS_AT_ONCE] for values in columns.values())
-            cells = (map(_inert, each.tolist()) if each.dtype.kind in "UO" else each.tolist() for each in blocks)
+            cells = (map(_cell, each.tolist()) if each.dtype.kind in "UO" else each.tolist() for each in blocks)
             writer.writerows(zip(*cells, strict=True))
 
 
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run such text as a formula. Taking one leading apostrophe off undoes this."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"['\t\r\n]|\s*[-=+@]", cell) else cell
+def _cell(value: Any) -> Any:
+    return as_text(value) if isinstance(value, str) else value

@@ -1,11 +1,12 @@
-"""Weights and inputs, from the files that commands are given."""
+"""Tables of the command line: weights and inputs from files, and text for spreadsheets."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 
 from ..drivers.errors import InputError
-from ..drivers.tables import IN_ORDER, read_table
+from ..drivers.tables import IN_ORDER, as_number, read_table
 from ..physics.units import Array
 
 MAX_VALUES = 20_000_000
@@ -40,6 +41,11 @@ def read_inputs(path: Path) -> Array:
     if array.size > MAX_VALUES:
         raise InputError(f"{path} is over the limit of {MAX_VALUES:,} values")
     return np.array(array)
+
+
+def as_text(cell: str) -> str:
+    """So that no spreadsheet runs it as a formula. Taking one leading apostrophe off undoes this."""
+    return f"'{cell}" if re.match(r"['\t\r\n]|\s*[-=+@]", cell) and as_number(cell) is None else cell
 
 
 def _starts_with_wavelengths(table: Array) -> bool:
