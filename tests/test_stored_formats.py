@@ -13,6 +13,7 @@ from lightloop.app.report import write_report
 from lightloop.calibration import Calibrations
 from lightloop.drivers import Replay
 from lightloop.lab import Lab
+from lightloop.procedures.circuit_store import load_model
 from lightloop.procedures.conv_stack import ConvStack
 
 
@@ -57,3 +58,18 @@ def test_version_2_of_calibrations_opens_whole(tmp_path):
     assert (summary["volts"], round(summary["calibration_bits"], 2)) == ([[7.1481], [7.4753]], 10.4)
     known = next(jobs.calibrate_delays(lab).steps("known")).value
     assert (known["path_ps"].shape, known["drives"]["10 GHz sideband"].shape) == ((2,), (1, 129))
+
+
+def test_version_1_of_trained_circuits_opens_whole_and_classifies(tmp_path):
+    shutil.copytree(ROOT / "tests" / "stored" / "circuit-v1", tmp_path, dirs_exist_ok=True)
+    lab = Lab(tmp_path / "lab.yaml")
+    (path,) = (lab.data_dir / "models").iterdir()
+    stored = json.loads(path.read_text())
+    opened = load_model(path).model_dump(mode="json")
+    assert {key: opened[key] for key in stored} == stored
+
+    fruit = {"mass": [145, 215], "skin": ["rough", "smooth"]}
+    assert jobs.classify(lab, fruit).summary["predictions"] == ["apple", "orange"]
+    assert jobs.realign(lab).summary["moved_rms_rad"] < 0.1
+    again = jobs.retest(lab).summary
+    assert (again["rows"], again["test_accuracy"], again["first_accuracy"]) == (6, 1, 1)
