@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..drivers.errors import InputError
-from ..drivers.tables import IN_ORDER, as_number, read_table
+from ..drivers.tables import IN_ORDER, read_table
 from ..physics.units import Array
 
 MAX_VALUES = 20_000_000
@@ -45,7 +45,7 @@ def read_inputs(path: Path) -> Array:
 
 def as_text(cell: str) -> str:
     """So that no spreadsheet runs it as a formula. Taking one leading apostrophe off undoes this."""
-    return f"'{cell}" if re.match(r"['\t\r\n]|\s*[-=+@]", cell) and as_number(cell) is None else cell
+    return f"'{cell}" if re.match(r"['\t\r\n]|\s*[-=+@]", cell) else cell
 
 
 def _starts_with_wavelengths(table: Array) -> bool:
