@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..calibration.spectrum_fit import SpectrumFit
-from ..physics.units import Array
 from .spectrum_files import SavedSpectrum
+from .thinning import extremes
 
 _CLOSE_UPS, _MOST_DRAWN, _MOST_NAMED = 4, 20_000, 9
 
@@ -20,7 +20,7 @@ def draw_fit(spectrum: SavedSpectrum, fit: SpectrumFit, name: str) -> Figure:
     grid = figure.add_gridspec(2 if shown else 1, max(len(shown), 1))
 
     whole = figure.add_subplot(grid[0, :])
-    drawn = _extremes(level_db)
+    drawn = extremes(level_db, _MOST_DRAWN)
     whole.plot(axis_nm[drawn], level_db[drawn], "0.6", linewidth=0.8, label="measured")
     whole.set(xlabel="Wavelength (nm)", ylabel="Level (dB from the highest)", ylim=whole.get_ylim())
     whole.ticklabel_format(useOffset=False)
@@ -46,10 +46,3 @@ def draw_fit(spectrum: SavedSpectrum, fit: SpectrumFit, name: str) -> Figure:
         axis.set_title(title, fontsize=9)
         axis.set(xlabel="Detuning (pm)", ylabel="" if index else "Power / highest nearby")
     return figure
-
-
-def _extremes(level: Array) -> Array:
-    """The samples worth drawing: all, or the lowest and highest of each stretch."""
-    size = level.size // _MOST_DRAWN + 1
-    stretches = np.pad(level, (0, -level.size % size), mode="edge").reshape(-1, size)
-    return np.unique(size * np.arange(len(stretches)) + [stretches.argmin(axis=1), stretches.argmax(axis=1)])

@@ -34,9 +34,11 @@ def find_modes(wavelength_nm: Array, power: Array, sign: int) -> list[Mode]:
     clear, stands_out, faint = find_candidates(wavelength_nm, power, sign)
     if 0 < 20 * stands_out.sum() < len(clear):  # among so many, a small one may stand out by chance
         stands_out &= clear[:, 2] > np.percentile(clear[:, 2], 90)
-    spectrum = _Spectrum(wavelength_nm, power, sign, clear, faint)
+    if not len(clear):
+        return []
+    spectrum, span_nm = _Spectrum(wavelength_nm, power, sign, clear, faint), wavelength_nm[-1] - wavelength_nm[0]
     modes, left = [], np.ones(len(clear), bool)
-    for first, last in _even_runs(clear, wavelength_nm):
+    for first, last in _even_runs(clear, span_nm):
         orders, fsr_nm = spectrum.fit_orders(first, last), np.ptp(clear[first:last, 0]) / (last - first - 1)
         if len(orders) > (last - first) / 2:
             left[first:last] = False
@@ -62,7 +64,7 @@ def find_modes(wavelength_nm: Array, power: Array, sign: int) -> list[Mode]:
         explained, tried, count = explained + own[fits, 2].sum(), tried + own[:, 2].sum(), count + len(own)
     deep = [mode for mode in crowded if _unlike_ripple(mode)]
     mostly = explained > 0.6 * tried and len(modes) + len(deep) > len(crowded) - len(deep)
-    if deep and mostly and _convincing(modes + deep, np.ptp(wavelength_nm)):
+    if deep and mostly and _convincing(modes + deep, span_nm):
         # Where rings shade each other, the fitted background is too rough to judge a few of them.
         least = 0.3 * min(mode.height for mode in deep)
         modes += [mode for mode in crowded if mode.height > least]
@@ -91,7 +93,7 @@ def _convincing(modes: list[Mode], span_nm: float) -> bool:
     return len(modes) > 3 and bool(np.median(np.abs(np.diff(np.log(widths_nm)))) < 0.2)
 
 
-def _even_runs(table: Array, wavelength_nm: Array) -> Iterator[tuple[int, int]]:
+def _even_runs(table: Array, span_nm: float) -> Iterator[tuple[int, int]]:
     """Runs of broad lines at even steps, too long to be a bank: the orders of a ring of low finesse."""
     gaps = np.diff(table[:, 0])
     if gaps.size < 2:
@@ -100,8 +102,10 @@ def _even_runs(table: Array, wavelength_nm: Array) -> Iterator[tuple[int, int]]:
     taken = 0
     for first, last in zip([0, *breaks], [*breaks, gaps.size], strict=True):
         first = max(first, taken)
-        count, step_nm = last - first + 1, float(np.median(gaps[first:last])) if last > first else 0.0
-        long = count > _MOST_TOGETHER or (count > 2 and (count + 1.5) * step_nm > np.ptp(wavelength_nm))
+        if (count := last - first + 1) < 3:
+            continue
+        step_nm = float(np.median(gaps[first:last]))
+        long = count > _MOST_TOGETHER or (count + 1.5) * step_nm > span_nm
         if long and np.median(table[first : last + 1, 1]) > 0.12 * step_nm:
             taken = last + 1
             yield first, taken

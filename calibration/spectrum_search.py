@@ -1,8 +1,5 @@
 """Where a spectrum may hold resonances: peaks at every scale, each weighed against its surroundings."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.ndimage import percentile_filter, uniform_filter1d
 
@@ -14,15 +11,7 @@ _WIDEST, _REACH = 12, 40  # in bins; a wider peak is left to the next scale
 _SIGMAS = 6.0
 _STANDS_OUT = 8.0
 _RANGE = 2e-3  # below the tallest line, for those that do not stand out
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    centre_nm: float
-    width_nm: float
-    height: float
-    contrast: float  # height over the brighter of its top and its foot
-    stands_out: bool  # from what else happens nearby at its own scale
+_AT_ONCE = 200  # peaks, so that their surroundings stay in the processor's cache
 
 
 def binned(values: Array, size: int) -> Array:
@@ -34,40 +23,40 @@ def find_candidates(wavelength_nm: Array, power: Array, sign: int) -> tuple[Arra
 
     Each is a row of centre, width and height, in ascending order.
     """
-    clear: list[_Candidate] = []
-    faint: list[_Candidate] = []
+    clear = faint = np.empty((0, 4))
     narrowest = 0.0
     while power.size >= 12:
-        found = list(_at_one_scale(wavelength_nm, power, sign, narrowest))
-        clear = _joined(clear, [item for item in found if item.stands_out or item.contrast > 0.25], True)
-        faint = _joined(faint, found, False)
-        wavelength_nm, power, narrowest = binned(wavelength_nm, 2), binned(power, 2), 2.5
-    least = _RANGE * max((item.height for item in clear), default=0)
-    clear = [item for item in clear if item.stands_out or item.height > least]
-    return _table(clear), np.array([item.stands_out for item in clear], bool), _table(faint)
+        found, is_clear = _at_one_scale(wavelength_nm, power, sign, narrowest)
+        clear, faint = _joined(clear, found[is_clear], True), _joined(faint, found, False)
+        wavelength_nm, power, narrowest = _halved(wavelength_nm), _halved(power), 2.5
+    clear = clear[(clear[:, 3] > 0) | (clear[:, 2] > _RANGE * clear[:, 2].max(initial=0))]
+    return clear[:, :3], clear[:, 3] > 0, faint[:, :3]
 
 
-def _table(found: list[_Candidate]) -> Array:
-    return np.array([(item.centre_nm, item.width_nm, item.height) for item in found]).reshape(-1, 3)
+def _halved(values: Array) -> Array:
+    """As `binned` by 2, whose mean over so short an axis is ten times slower."""
+    return np.asarray((values[:-1:2] + values[1::2]) / 2)
 
 
-def _at_one_scale(wavelength_nm: Array, power: Array, sign: int, narrowest: float) -> Iterator[_Candidate]:
-    noise = _local_noise(power)
+def _at_one_scale(wavelength_nm: Array, power: Array, sign: int, narrowest: float) -> tuple[Array, Array]:
+    """Each peak's centre, width, height and whether it stands out; and which peaks are clear."""
+    noise, level = _local_noise(power), sign * power
     least = np.maximum(_SIGMAS * noise, 0.01 * np.abs(power)) + 1e-12
-    samples = np.arange(power.size)
-    for middle, width, height, top in zip(
-        *locate_peaks(sign * power, least, (narrowest, _WIDEST), _REACH), strict=True
-    ):
-        near = slice(max(top - _REACH, 0), top + _REACH + 1)
-        left_nm, right_nm = np.interp([middle - width / 2, middle + width / 2], samples[near], wavelength_nm[near])
-        bright = power[top] if sign > 0 else power[top] + height
-        if bright <= 0 or (right_nm - left_nm) * MIN_Q > left_nm:
-            continue
-        if width < 2.5 and not _has_flanks(sign * power, top, noise[top]):
-            continue
-        contrast = height / bright
-        stands_out = contrast > 0.05 and _salience(power, top, width, height, sign) > _STANDS_OUT
-        yield _Candidate((left_nm + right_nm) / 2, right_nm - left_nm, height, contrast, stands_out)
+    middle, width, height, top = locate_peaks(level, least, (narrowest, _WIDEST), _REACH)
+    left_nm, right_nm = np.interp([middle - width / 2, middle + width / 2], np.arange(power.size), wavelength_nm)
+    bright = power[top] if sign > 0 else power[top] + height  # the brighter of its top and its foot
+    kept = (bright > 0) & ((right_nm - left_nm) * MIN_Q <= left_nm)
+    narrow = width < 2.5
+    kept[narrow] &= _has_flanks(level, top[narrow], noise[top[narrow]])
+
+    stands_out, lags = np.zeros(top.size, bool), np.maximum(width.round().astype(int), 1)
+    doubtful = kept & (height > 0.05 * bright)
+    for lag in np.unique(lags[doubtful]):
+        alike = np.flatnonzero(doubtful & (lags == lag))
+        for some in np.array_split(alike, alike.size // _AT_ONCE + 1):
+            stands_out[some] = _stand_out(power, top[some], width[some], height[some], sign, int(lag))
+    found = np.column_stack([(left_nm + right_nm) / 2, right_nm - left_nm, height, stands_out])
+    return found[kept], (stands_out | (height > 0.25 * bright))[kept]
 
 
 def _local_noise(power: Array) -> Array:
@@ -76,54 +65,77 @@ def _local_noise(power: Array) -> Array:
     return np.pad(percentile_filter(rough, 68, min(101, rough.size), mode="reflect"), 2, mode="edge")
 
 
-def _has_flanks(level: Array, top: int, noise: float) -> bool:
+def _around(values: Array, top: Array, reach: int) -> tuple[Array, Array]:
+    """A row of the samples within reach of each top, and which of them exist. Those beyond an end are mirrored."""
+    at = top[:, None] + np.arange(-reach, reach + 1)
+    exists = (at >= 0) & (at < values.size)
+    at[~exists] = -1 - at[~exists] % values.size
+    return values[at], exists
+
+
+def _usual(values: Array, top: Array, reach: int) -> Array:
+    """The median within reach of each top."""
+    near, exists = _around(values, top, reach)
+    ranked, count = np.sort(np.where(exists, near, np.inf)), exists.sum(axis=1)
+    return np.asarray(ranked[np.arange(top.size), [(count - 1) // 2, count // 2]].mean(axis=0))
+
+
+def _has_flanks(level: Array, top: Array, noise: Array) -> Array:
     """A glitch of one or two samples has none."""
-    usual = np.median(level[max(top - 8, 0) : top + 9])
-    return bool(min(level[top - 1], level[top + 1]) - usual > max(2.5 * noise, 0.01 * (level[top] - usual)))
+    usual = _usual(level, top, 8)
+    flank = np.minimum(level[top - 1], level[top + 1])
+    return np.asarray(flank - usual > np.maximum(2.5 * noise, 0.01 * (level[top] - usual)))
 
 
-def _salience(power: Array, top: int, width: float, height: float, sign: int) -> float:
-    """A peak's height, in deviations of the bumps of its own width around it, on the rougher side."""
-    lag = max(round(width), 1)
-    start = max(top - 40 * lag - 40, 0)
-    near = uniform_filter1d(power[start : top + 40 * lag + 41], max(lag // 2, 1))
-    at = top - start
+def _stand_out(power: Array, top: Array, width: Array, height: Array, sign: int, lag: int) -> Array:
+    """Which peaks, all about `lag` wide, are far taller than most bumps of that width on either side of them."""
+    reach = 40 * lag + 40
+    near, exists = _around(power, top, reach)
+    near = uniform_filter1d(near, max(lag // 2, 1))
     # Ripple grows with the light and noise does not; a root suits both, and tames the tails of speckle.
-    root = np.maximum(near, 0) ** (0.3 if sign > 0 else 0.7)
+    exponent = 0.3 if sign > 0 else 0.7
+    root = np.maximum(near, 0) ** exponent
     # Measured from the usual level nearby, since noise can put a peak's feet anywhere.
-    usual = np.median(power[max(top - 8 * lag, 0) : top + 8 * lag + 1])
-    if sign > 0 and usual > power[top] / 2:  # a dip may be shallow, but a drop port is dark between its peaks
-        return 0.0
-    height = min(height, max(sign * (power[top] - usual), 0))
-    ends = np.maximum([power[top], power[top] - sign * height], 0) ** (0.3 if sign > 0 else 0.7)
-    # A second lag, since ripple whose period is the first would pass unseen.
-    middle = np.arange(lag, root.size - lag)
-    bumps = np.abs([root[middle] - (root[middle - n] + root[middle + n]) / 2 for n in (lag, -(-lag // 2))]).T
+    usual = _usual(power, top, 8 * lag)
+    height = np.clip(sign * (power[top] - usual), 0, height)
+    ends = np.maximum([power[top], power[top] - sign * height], 0) ** exponent
+    doubt = np.where((width < 3.5) & (sign > 0), 1.3, 1)  # few samples leave the tails of noise unaveraged
+    low = ((np.abs(ends[0] - ends[1]) / _STANDS_OUT - 1e-12) / doubt)[:, None]
+
+    def shifted(values: Array, by: int = 0) -> Array:
+        return values[:, lag + by : values.shape[1] - lag + by]
+
     if sign < 0:  # ripple where the envelope is low would be larger here
-        bumps *= np.clip(max(usual, 0) ** 0.7 / (root[middle, None] + 1e-12), 1, 3)
-    sides = [side for side in (slice(max(at - 3 * lag, 0)), slice(at + lag, None)) if len(bumps[side]) >= 8 * lag]
-    if not sides:
-        return 0.0
+        low = low / np.clip(np.maximum(usual, 0)[:, None] ** exponent / (shifted(root) + 1e-12), 1, 3)
+    # A second lag, since ripple whose period is the first would pass unseen.
+    are_low = [np.abs(shifted(root) - (shifted(root, -n) + shifted(root, n)) / 2) < low for n in (lag, -(-lag // 2))]
     # A clipped floor is flat, but that says nothing of the noise that rises from it.
-    above = (near[lag:-lag] > near.min() + 1e-9 * height) & (near[lag:-lag] > 0)
-    samples = [bumps[side][above[side]] if above[side].sum() > 2 * lag else bumps[side] for side in sides]
-    clutter = max(np.partition(side, len(side) * 2 // 3, axis=0)[len(side) * 2 // 3].max() for side in samples)
-    doubt = 1.3 if width < 3.5 and sign > 0 else 1  # few samples leave the tails of noise unaveraged
-    return float(abs(ends[0] - ends[1]) / (doubt * clutter + 1e-12))
+    floor = np.maximum(near.min(axis=1, where=exists, initial=np.inf) + 1e-9 * height, 0)
+    known = shifted(exists, -lag) & shifted(exists, lag)
+    above = known & (shifted(near) > floor[:, None])
+    judged, calm = np.zeros(top.size, bool), np.ones(top.size, bool)
+    for side in (np.s_[:, : reach - 3 * lag], np.s_[:, reach + lag :]):
+        long = known[side].sum(axis=1) >= 8 * lag
+        counted = np.where(above[side].sum(axis=1, keepdims=True) > 2 * lag, above[side], known[side])
+        fewest = np.min([(counted & is_low[side]).sum(axis=1) for is_low in are_low], axis=0)
+        judged |= long
+        calm &= ~long | (fewest > counted.sum(axis=1) * 2 // 3)
+    # A dip may be shallow, but a drop port is dark between its peaks.
+    return np.asarray(judged & calm & ((sign < 0) | (usual <= power[top] / 2)))
 
 
-def _joined(finer: list[_Candidate], coarser: list[_Candidate], whole: bool) -> list[_Candidate]:
+def _joined(finer: Array, coarser: Array, whole: bool) -> Array:
     """Add the peaks that are not a blurred view of those already found.
 
     Where small peaks crown a large one, as a doublet's do, keep either the `whole` or its crowns.
     """
-    centres_nm = np.array([item.centre_nm for item in finer])
-    added, crowns = [], set()
-    for item in coarser:
-        first, last = np.searchsorted(centres_nm, item.centre_nm + np.array([-0.6, 0.6]) * item.width_nm)
-        inner = finer[first:last]
-        area = sum(part.height * part.width_nm for part in inner)
-        if area < 0.2 * item.height * item.width_nm and (whole or len(inner) < 2):
-            added.append(item)
-            crowns |= {part for part in inner if part.height < 0.5 * item.height}
-    return sorted([item for item in finer if item not in crowns] + added, key=lambda item: item.centre_nm)
+    centre_nm, width_nm, height, _ = coarser.T
+    first, last = np.searchsorted(finer[:, 0], [centre_nm - 0.6 * width_nm, centre_nm + 0.6 * width_nm])
+    count = last - first
+    outer = np.repeat(np.arange(len(coarser)), count)  # each pair of a coarse peak and a fine one within it
+    inner = np.arange(outer.size) + (last - count.cumsum())[outer]
+    area = np.bincount(outer, finer[inner, 1] * finer[inner, 2], len(coarser))
+    added = (area < 0.2 * height * width_nm) & (whole | (count < 2))
+    crowns = inner[added[outer] & (finer[inner, 2] < 0.5 * height[outer])]
+    joined = np.vstack([np.delete(finer, crowns, axis=0), coarser[added]])
+    return joined[joined[:, 0].argsort(kind="stable")]
