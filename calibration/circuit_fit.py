@@ -1,16 +1,20 @@
 """Fits the frequency circuit's equations to readings at known settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import minimize
 
 from ..physics.circuit import Circuit, wrapped
 from ..physics.units import Array
 
 _STARTS_FOR_SMALL, _STARTS_FOR_LARGE, _SMALL_PHASES = 48, 6, 12
 _PRIOR = 0.05 / 0.2  # a reading's error over how far a level or a drive is expected to be from nominal
+_NUDGE = 1e-6
+_FARTHEST = 10.0  # from the start, in radians or logs, so that no trial overflows
+
+_Back = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,14 @@ class Survey:
     powers_mw: Array
 
     def __add__(self, other: "Survey") -> "Survey":
-        return Survey(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Survey.joined([self, other])
+
+    def __getitem__(self, readings: slice) -> "Survey":
+        return Survey(*(part[readings] for part in vars(self).values()))
+
+    @classmethod
+    def joined(cls, surveys: Iterable["Survey"]) -> "Survey":
+        return cls(*map(np.concatenate, zip(*(vars(survey).values() for survey in surveys), strict=True)))
 
     @classmethod
     def unblocked(cls, phases_rad: Array, powers_mw: Array) -> "Survey":
@@ -50,7 +61,7 @@ def draw_settings(circuit: Circuit, count: int, rng: np.random.Generator) -> tup
         return phases_rad, np.ones(phases_rad.shape, bool)
     passed = rng.random((2 * count, *shape)) > min(0.35, 1.4 / shape[0])
     ideal = Circuit.ideal(circuit.inputs, circuit.outputs, shape[0])
-    light = ideal.powers(rng.uniform(0, 2 * np.pi, (8, *passed.shape)), passed).sum(axis=(0, 2))
+    light = np.sum([ideal.powers(rng.uniform(0, 2 * np.pi, passed.shape), passed) for _ in range(8)], axis=(0, 2))
     return phases_rad, passed[light.argsort()[::-1][:count]]  # the brighter half, since a dark reading is a fault
 
 
@@ -91,17 +102,16 @@ def find_phases(circuit: Circuit, survey: Survey, rng: np.random.Generator) -> C
 
 def follow_phases(circuit: Circuit, survey: Survey) -> Circuit:
     """Its path phases near where they were, with one factor for the light's level."""
-    measured = _root(survey.powers_mw / survey.powers_mw.mean())
 
     def moved(values: Array) -> Circuit:
         path_rad = circuit.path_rad + values[1:].reshape(circuit.path_rad.shape)
         return replace(circuit, path_rad=path_rad, gain=circuit.gain * np.exp(values[0]))
 
-    def errors(values: Array) -> Array:
-        powers = moved(values).powers(survey.phases_rad, survey.passed) / survey.powers_mw.mean()
-        return np.append(_root(powers) - measured, 0.1 * values)  # a layer's common phase is free, and so stays
+    def slopes(now: Circuit, powers: Array, back: _Back, by_power: Array) -> Array:
+        return np.append(np.sum(by_power * (powers - now.floor)), back(by_power).sum(axis=0))
 
-    return moved(least_squares(errors, np.zeros(1 + circuit.path_rad.size), max_nfev=30).x)
+    pull = np.full(1 + circuit.path_rad.size, 0.1)  # a layer's common phase is free, and so stays
+    return _settle(moved, slopes, pull * survey.powers_mw.mean() ** 0.5, survey)
 
 
 def equivalent_jitter_rad(circuit: Circuit, share: float, rng: np.random.Generator) -> float:
@@ -126,22 +136,54 @@ def descend(slopes_at: Callable[[Array, float], Array], start: Array, steps: int
 
 def _refine(start: Circuit, survey: Survey) -> Circuit:
     cuts = np.cumsum([start.path_rad.size, start.amplitude.size, start.drive.size, start.gain.size])
-    measured = _root(survey.powers_mw)
+
+    # A drive acts on every mode, and the floor on little. The search is quickest in steps of like effect.
+    step = np.repeat([1, 1, start.amplitude.size**-0.5, 1, 3], np.diff(cuts, prepend=0, append=cuts[-1] + 1))
 
     def build(values: Array) -> Circuit:
-        path_rad, *logs = np.split(values, cuts)
+        path_rad, *logs = np.split(step * values, cuts)
         amplitude, drive, gain, floor = map(np.exp, logs)
         path_rad = start.path_rad + path_rad.reshape(start.path_rad.shape)
         return Circuit(
             start.inputs, start.outputs, amplitude, path_rad, start.drive * drive, gain, start.floor * floor[0]
         )
 
+    def slopes(now: Circuit, powers: Array, back: _Back, by_power: Array) -> Array:
+        nudged = (replace(now, drive=now.drive * (1 + _NUDGE * layer)) for layer in np.eye(now.drive.size))
+        by_drive = [np.sum(by_power * (each.powers(survey.phases_rad, survey.passed) - powers)) for each in nudged]
+        by_amplitude = back(1j * by_power)[:, 0].sum(axis=0)  # the log of an amplitude is an imaginary phase
+        by_gain, by_floor = np.sum(by_power * (powers - now.floor), axis=0), by_power.sum() * now.floor
+        by_path = back(by_power).sum(axis=0).ravel()
+        return np.asarray(step * np.r_[by_path, by_amplitude, np.divide(by_drive, _NUDGE), by_gain, by_floor])
+
     pull = np.concatenate([np.full(cuts[0], 1e-3), np.full(cuts[-1] - cuts[0], _PRIOR), [0.05]])
+    return _settle(build, slopes, step * pull, survey)
 
-    def errors(values: Array) -> Array:
-        return np.append(_root(build(values).powers(survey.phases_rad, survey.passed)) - measured, pull * values)
 
-    return build(least_squares(errors, np.zeros(pull.size), ftol=1e-4, max_nfev=30).x)
+def _settle(
+    build: Callable[[Array], Circuit],
+    slopes: Callable[[Circuit, Array, _Back, Array], Array],
+    pull: Array,
+    survey: Survey,
+) -> Circuit:
+    """Least squares in amplitude, over values that start at zero and are pulled back to it.
+
+    `slopes` turns the cost's slopes in the powers into those in the values. A Jacobian would grow with the cube of
+    the modes, and take gigabytes for 64.
+    """
+    measured = _root(survey.powers_mw)
+    unit = float(np.mean(measured**2))  # so that the tolerances suit any level
+
+    def cost(values: Array) -> tuple[float, Array]:
+        now = build(values)
+        powers, back = now.with_slopes(survey.phases_rad, survey.passed)
+        roots = np.sqrt(powers + 1e-12 * unit)
+        total = np.sum((roots - measured) ** 2) + np.sum((pull * values) ** 2)
+        return total / unit, (slopes(now, powers, back, 1 - measured / roots) + 2 * pull**2 * values) / unit
+
+    bounds = [(-_FARTHEST, _FARTHEST)] * pull.size
+    found = minimize(cost, 0 * pull, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5, "maxfun": 200})
+    return build(found.x)
 
 
 def _root(powers: Array) -> Array:

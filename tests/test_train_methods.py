@@ -8,7 +8,7 @@ from scipy.special import jv
 
 from lightloop.app import jobs
 from lightloop.app.report import write_report
-from lightloop.calibration.circuit_fit import Survey, draw_settings, identify, misfit, survey_size
+from lightloop.calibration.circuit_fit import Survey, draw_settings, follow_phases, identify, misfit, survey_size
 from lightloop.drivers.errors import BenchChanged
 from lightloop.physics.circuit import EQUAL_DRIVE, Circuit, wrapped
 from lightloop.procedures.datasets import load_dataset
@@ -52,7 +52,12 @@ def test_a_fit_finds_the_path_phases_and_drives(rng, modes, layers):
     fit = identify(ideal, survey, rng)
     assert np.abs(wrapped(np.diff(fit.path_rad - true.path_rad))).max() < 0.02
     assert fit.drive == pytest.approx(true.drive, rel=0.01)
+    assert fit.amplitude / fit.amplitude.mean() == pytest.approx(true.amplitude / true.amplitude.mean(), abs=0.02)
     assert misfit(fit, survey) < 0.01
+
+    drifted = replace(true, path_rad=true.path_rad + rng.normal(0, 0.3, (layers, modes)))
+    followed = follow_phases(fit, Survey(phases, passed, 0.7e-3 * drifted.powers(phases, passed)))
+    assert np.abs(wrapped(np.diff(followed.path_rad - drifted.path_rad))).max() < 0.03
 
 
 def test_the_swarm_nears_the_linear_classifier_within_its_budget_and_asks_no_more_when_converged(rng):
