@@ -1,8 +1,6 @@
 """In-situ training of the frequency circuit: the loop that serves any method, and the test that follows it."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 
 import numpy as np
 
@@ -61,7 +59,7 @@ def _train(run: Run, bench: FrequencyBench, data: Dataset, name: str, iterations
     while trial := method.ask():
         method.tell(readings := reader.take(trial))
         taken += [readings] if trial.phases_rad is not None else []
-    seen, weights = reduce(add, taken), method.best
+    seen, weights = Survey.joined(taken), method.best
 
     run.stage("Testing", test_rows)
     rows, labels = data.test_set(test_rows)
@@ -83,7 +81,7 @@ def _train(run: Run, bench: FrequencyBench, data: Dataset, name: str, iterations
         **({"batch_error": (("iteration", "particle"), np.array(method.errors))} if method.errors else {}),
         "confusion": (("class", "predicted"), confusion(labels, predicted, len(data.classes))),
         "weights_rad": (("layer", "mode"), weights.phases_rad),
-        "feature_low" if name == "paper" else "feature_origin": (("mode",), np.pad(weights.origin, spare)),
+        "feature_origin": (("mode",), np.pad(weights.origin, spare)),
         "feature_rad_per_unit": (("mode",), np.pad(weights.rad_per_unit, spare)),
     }
     result = Result(summary | method.summary, arrays | method.arrays)
@@ -97,7 +95,7 @@ def _fit_for_realigning(method: Method, reader: Reader, seen: Survey) -> tuple[C
     if method.summary.get("polished") or not is_small(reader.ideal):
         return None, 0.0
     stride = -(-len(seen.powers_mw) // _AFTERWARDS_READINGS)
-    survey = reader.reference + Survey(*(part[::stride] for part in vars(seen).values()))
+    survey = reader.reference + seen[::stride]
     fit = identify(reader.ideal, survey, np.random.default_rng(0))  # not the run's, which the next repeat draws from
     share = misfit(fit, survey)
     return (fit, share) if share <= _WORST_MISFIT else (None, 0.0)

@@ -1,8 +1,8 @@
 """Readings of the frequency circuit as a run's steps, under a check of the laser's lock."""
 
 import operator
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -52,25 +52,25 @@ class Reader(Guard[Array]):
             self.checkpoint(closing=True)
             return self.reference
         passed = np.ones(trial.phases_rad.shape, bool) if trial.passed is None else trial.passed
-        powers_mw = []
-        for index, (phases_rad, passes) in enumerate(zip(trial.phases_rad, passed, strict=True)):
-            self.checkpoint()
-            inputs: dict[str, Any] = {"phases_rad": phases_rad}
-            inputs |= {} if trial.labels is None else {"label": trial.labels[index]}
-            inputs |= {} if passes.all() else {"passed": passes}
-            powers_mw.append(self._run.step(trial.name, partial(self._measure, phases_rad, passes), **inputs))
-        return Survey(trial.phases_rad, passed, np.array(powers_mw))
+        powers_mw = self._each(trial.name, self._measure, trial.phases_rad, trial.labels, passed)
+        return Survey(trial.phases_rad, passed, powers_mw)
 
     def classify(self, name: str, weights: Weights, rows: Array, labels: Array | None) -> Array:
         """The class modes' powers for each row, with a closing check. The brightest is the row's class."""
+        powers_mw = self._each(name, self._bench.read, weights.encode(rows), labels)
+        self.checkpoint(closing=True)
+        return powers_mw
+
+    def _each(
+        self, name: str, read: Callable[..., Array], settings: Array, labels: Array | None, passed: Array | None = None
+    ) -> Array:
         powers_mw = []
-        for index, phases_rad in enumerate(weights.encode(rows)):
+        for index, phases_rad in enumerate(settings):
             self.checkpoint()
             known = {} if labels is None else {"label": labels[index]}
-            powers_mw.append(
-                self._run.step(name, partial(self._bench.read, phases_rad), phases_rad=phases_rad, **known)
-            )
-        self.checkpoint(closing=True)
+            blocks = {} if passed is None or passed[index].all() else {"passed": passed[index]}
+            measure = partial(read, phases_rad, **blocks)
+            powers_mw.append(self._run.step_with(name, measure, {"phases_rad": phases_rad} | known | blocks))
         return np.array(powers_mw)
 
     def _measure(self, phases_rad: Array, passed: Array | None = None) -> Array:
