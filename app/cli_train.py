@@ -49,11 +49,16 @@ def classify(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the predictions as CSV.")] = None,
 ) -> None:
     """Classify new rows on the frequency circuit, with a stored model."""
-    from . import train_jobs
-    from .train_tables import write_predictions
+    from tempfile import TemporaryFile
 
-    if out and (out.is_dir() or out.resolve() == file.resolve()):
-        raise typer.BadParameter("--out must be a file, and not the table itself")
+    from . import train_jobs
+    from .train_predictions import write_predictions
+
+    if out:
+        if out.is_dir() or out.resolve() in [path.resolve() for path in (file, Path(model), options.lab)]:
+            raise typer.BadParameter("--out must be a file, and not the table, the model or lab.yaml")
+        out.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=out.parent).close()  # fails now, and not after the readings
 
     def job(lab: "Lab", seed: int) -> "StoredRun":
         run = train_jobs.classify(lab, file, model=model, seed=seed)

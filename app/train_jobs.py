@@ -14,9 +14,8 @@ from ..physics.units import Array
 from ..procedures.circuit_drives import equalise, sweep_vpp
 from ..procedures.circuit_stability import log_stability
 from ..procedures.circuit_store import Fit, StoredModel, find_model, first_that_fits
-from ..procedures.circuit_use import classify_rows, realign_weights, repeat_test, require_fit
+from ..procedures.circuit_use import classify_rows, realign_weights, repeat_test, require_fit, require_outputs
 from ..procedures.train import METHODS, train_circuit
-from ..procedures.train_baselines import torch_predictions
 from ..procedures.train_table import unlabelled
 from .arguments import require, require_choice
 from .train_tables import as_records
@@ -35,8 +34,8 @@ def train(
     test_rows: int | None = None,
     repeats: int = 1,
     baselines: bool = False,
-    label: str | None = None,
-    ignore: Sequence[str] = (),
+    label: str | int | None = None,
+    ignore: str | int | Sequence[str | int] = (),
     drop_incomplete: bool = False,
     extend: bool = False,
     seed: int = 0,
@@ -70,6 +69,8 @@ def _train(lab: Lab, *, seed: int, **inputs: Any) -> StoredRun:
                 summary |= {"label": data.label.name, "classes": list(data.classes)}
                 summary |= {"columns": [item.name for item in data.columns], "dropped_rows": inputs["table"]["dropped"]}
             if inputs.get("baselines"):
+                from ..procedures.train_baselines import torch_predictions
+
                 rows, labels = data.test_set(test_rows)
                 for key, deep in (("torch_linear_accuracy", False), ("torch_deep_accuracy", True)):
                     summary[key] = float(np.mean(torch_predictions(data.training, rows, deep, seed) == labels))
@@ -192,6 +193,7 @@ def _with_model(lab: Lab, name: ModelName) -> Iterator[tuple[FrequencyBench, Sto
         else:
             model = find_model(_models(lab), name, bench.fingerprint())
         bench.adapt(model.inputs_thz, len(model.label.values), model.drives_vpp)
+        require_outputs(bench, model)
         yield bench, model
 
 

@@ -1,14 +1,11 @@
-"""Rows for the frequency circuit, from files or from Python, and predictions as CSV."""
+"""Rows for the frequency circuit, from files or from Python."""
 
-import csv
-import io
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any
 
 from ..drivers.errors import InputError
-from ..drivers.tables import MAX_CELLS, Records, as_number, blank_if_missing, read_records
-from ..lab import StoredRun
-from ..lab.codec import write_whole
+from ..drivers.tables import MAX_CELLS, Records, blank_if_missing, read_records
 
 _NOT_TEXT = (".xlsx", ".xls", ".ods", ".npy", ".npz", ".parquet", ".mat", ".h5", ".json")
 
@@ -23,31 +20,16 @@ def as_records(rows: Any) -> Records:
         return read_records(path)
     try:
         names = [str(name) for name in rows] if hasattr(rows, "keys") else []
-        body = list(zip(*(rows[name] for name in rows), strict=True) if names else rows)
-        (width,) = {len(row) for row in body}
-        if any(isinstance(row, str | dict) for row in body):
+        parts = [rows[name] for name in rows] if names else list(rows)
+        if any(isinstance(part, str | Mapping | Set) for part in parts):  # these would give letters, keys, or no order
             raise TypeError
+        body = list(zip(*parts, strict=True)) if names else parts
+        (width,) = {len(row) for row in body}
     except (TypeError, ValueError):
         raise InputError(
-            "rows must be a file, a dict or DataFrame of columns, or a list of equally long rows"
+            "rows must be a file, a DataFrame, a dict of equally long lists, or a list of equally long rows"
         ) from None
     if width * len(body) > MAX_CELLS:
         raise InputError(f"the rows are over the limit of {MAX_CELLS:,} cells for a table")
     cells = ([blank_if_missing("" if cell is None else str(cell).replace("<NA>", "")) for cell in row] for row in body)
     return Records("the table", names or [""] * width, list(enumerate(cells, 1)))
-
-
-def write_predictions(run: StoredRun, path: Path) -> None:
-    """A row for each that was classified, in their order: its class, and each class mode's power."""
-    classes, text = run.arrays["class"].tolist(), io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["row", "class", "outside_training", *(_inert(f"{name}_mw") for name in classes)])
-    for number, powers_mw in enumerate(run.arrays["class_mw"], 1):
-        found = _inert(classes[powers_mw.argmax()]), "yes" if run.arrays["outside_training"][number - 1] else "no"
-        writer.writerow([number, *found, *(f"{power:.5g}" for power in powers_mw)])
-    write_whole(path, text.getvalue())
-
-
-def _inert(text: str) -> str:
-    """So that no spreadsheet takes it for a formula."""
-    return "'" + text if text.lstrip().startswith(tuple("=+-@")) and as_number(text) is None else text

@@ -17,17 +17,19 @@ _HARDWARE_TEST_ROWS = 300
 
 
 def name_data(
-    dataset: Any, label: str | None, ignore: Sequence[str], drop_incomplete: bool, extend: bool
+    dataset: Any, label: str | int | None, ignore: str | int | Sequence[str | int], drop_incomplete: bool, extend: bool
 ) -> dict[str, Any]:
     """The run's inputs for it. A table goes in whole, so that a resume does not need the file."""
     named = isinstance(dataset, str | Path)
+    label = None if label is None else str(label)
+    ignored = [str(name) for name in np.array(ignore, object).flat]
     if isinstance(dataset, str) and dataset.lower() in CREDITS:
-        if label or ignore or drop_incomplete or extend:
+        if label or ignored or drop_incomplete or extend:
             raise InputError(f"--label, --ignore, --drop-incomplete and --extend are for a table, not for {dataset}")
         return {"dataset": dataset}
     if named and not Path(dataset).is_file():
         raise InputError(f"the data set must be iris, penguins or a table file, and there is no file {dataset}")
-    table = labelled(as_records(dataset), label, [ignore] if isinstance(ignore, str) else ignore, drop_incomplete)
+    table = labelled(as_records(dataset), label, ignored, drop_incomplete)
     inputs = {"dataset": Path(dataset).name if named else "a table", "table": asdict(table)}
     return inputs | ({"extend": True} if extend else {})
 
@@ -60,9 +62,9 @@ def count_test_rows(data: Dataset, asked: int | None, built_in: bool, simulated:
     most, classes = len(data.test), len(data.classes)
     if asked is None:
         return most if simulated else min(most, _HARDWARE_TEST_ROWS)
-    if not 0 < asked <= most or (built_in and asked % classes):
+    if not isinstance(asked, int | np.integer) or not 0 < asked <= most or (built_in and asked % classes):
         rule = f"a multiple of {classes} up to {most}" if built_in else f"from 1 to the {most} that are held out"
-        raise InputError(f"test rows must be {rule}, not {asked}")
+        raise InputError(f"test rows must be an integer, {rule}, not {asked!r}")
     return asked
 
 

@@ -60,10 +60,6 @@ class StoredModel(_Stored):
     def weights(self) -> Weights:
         return Weights(np.array(self.weights_rad), np.array(self.origin), np.array(self.rad_per_unit))
 
-    @property
-    def reads_every_mode(self) -> bool:
-        return len(self.reference_mw[0]) > len(self.label.values)
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         shape, features = (len(self.drives_vpp), len(self.inputs_thz)), sum(column.width for column in self.columns)
@@ -71,6 +67,8 @@ class StoredModel(_Stored):
             raise ValueError("weights_rad must have a row for each layer and a column for each mode")
         if not len(self.origin) == len(self.rad_per_unit) == len(self.ranges) == features <= shape[1]:
             raise ValueError("origin, rad_per_unit and ranges must have an entry for each feature")
+        if not 2 <= len(self.label.values) <= len(self.bench.get("classes_thz", ())):
+            raise ValueError("label must have a value for each of two or more class modes")
         if len(np.array(self.reference_mw)) != PROBES or not np.any(self.reference_mw):
             raise ValueError(f"reference_mw must hold {PROBES} readings")
         if fit := self.fit:
@@ -108,8 +106,10 @@ def load_model(path: Path) -> StoredModel:
 
 def find_model(folder: Path, name: str | Path, fingerprint: dict[str, Any]) -> StoredModel:
     """`name` is a file, the id of the run that made the model, or `last` for the newest of this bench."""
-    stored = sorted(folder.glob("*.json"), reverse=True)
-    paths = stored if name == "last" else [next((path for path in stored if path.stem == name), Path(name))]
+    if name == "last":  # ids sort by time, and a copy under another name would sort after them all
+        paths = sorted(folder.glob("[0-9]" * 8 + "-*.json"), reverse=True)
+    else:
+        paths = [next((path for path in folder.glob("*.json") if path.stem == name), Path(name))]
     if not (paths and paths[0].is_file()):
         raise InputError(f"there is no model {name} in {folder}; `lightloop train` stores one")
     return first_that_fits(map(load_model, paths), fingerprint)

@@ -87,6 +87,11 @@ def realign_weights(run: Run, bench: FrequencyBench, model: StoredModel) -> tupl
     return aligned, Result(summary, {"moved_rad": (("layer", "mode"), moved_rad)})
 
 
+def require_outputs(bench: FrequencyBench, model: StoredModel) -> None:
+    if len(model.reference_mw[0]) not in (len(bench.outputs), len(model.label.values)):
+        raise InputError(f"the model {model.run} is damaged: reference_mw does not have this circuit's outputs")
+
+
 def require_fit(model: StoredModel) -> None:
     if not model.fit:
         why = "its readings gave no fit of the circuit's equations"
@@ -94,9 +99,7 @@ def require_fit(model: StoredModel) -> None:
 
 
 def _compare(run: Run, bench: FrequencyBench, model: StoredModel) -> tuple[Reader, float, bool]:
-    reader = Reader(run, bench, model.reads_every_mode)
-    if np.shape(model.reference_mw) != reader.reference.powers_mw.shape:
-        raise InputError(f"the model {model.run} is damaged: reference_mw does not have this circuit's outputs")
+    reader = Reader(run, bench, every_mode=len(model.reference_mw[0]) == len(bench.outputs))
     return reader, *reader.change_since(np.array(model.reference_mw))
 
 

@@ -79,7 +79,7 @@ def unlabelled(records: Records, columns: Sequence[Column], label: Column) -> tu
     else:
         raise InputError(f"{records.source} has no header, so it must have the model's {len(columns)} columns alone")
     features = _encode(_complete(records, used, False, ""), used, columns)
-    if at is None or not set(map(_key, records.cells(at))) <= set(map(_key, label.values)):
+    if at is None or not set(map(_key, set(records.cells(at)))) <= set(map(_key, label.values)):
         return features, None
     return features, _codes(records, at, label)
 
@@ -152,13 +152,14 @@ def _values(records: Records, column: int) -> tuple[str, ...]:
 
 def _codes(records: Records, at: int, column: Column) -> Array:
     codes = {_key(value): code for code, value in enumerate(column.values)}
+    found = {cell: codes.get(_key(cell)) for cell in set(records.cells(at))}
     for line, cells in records.rows:
-        if _key(cells[at]) not in codes:
+        if found[cells[at]] is None:
             known = ", ".join(column.values)
             raise InputError(
                 f"{records.source}, line {line}: {column.name} must be one of {known}, not {cells[at][:30]!r}"
             )
-    return np.array([codes[_key(cell)] for cell in records.cells(at)])
+    return np.array([found[cell] for cell in records.cells(at)])
 
 
 def _encode(records: Records, used: list[int], columns: Sequence[Column]) -> Array:

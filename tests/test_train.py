@@ -71,6 +71,7 @@ def test_seeds_decide_a_run(tmp_path):
         ({"dataset": "mnist"}, "must be iris"),
         ({"method": "magic"}, "must be pso or paper or model"),
         ({"test_rows": 10}, "multiple of 3"),
+        ({"test_rows": 30.0}, "must be an integer"),
         ({"repeats": 0}, "repeats must be from 1"),
         ({"label": "species"}, "are for a table"),
     ],

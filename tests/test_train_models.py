@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from conftest import result_of, write_lab
 from test_resume import figures, interrupt
+from typer.testing import CliRunner
 
 from lightloop.app import jobs, train_jobs
+from lightloop.app.cli import cli
 from lightloop.app.report import write_report
 from lightloop.calibration import CalibrationError
 from lightloop.drivers.errors import BenchChanged, InputError
@@ -78,6 +80,29 @@ def test_a_model_is_refused_after_a_new_lock_until_it_is_realigned(trained, tmp_
     assert write_report([kept, aligned], tmp_path / "report.html").read_text().count("<figure>") == 2
 
 
+def test_a_renamed_copy_is_found_by_name_and_is_never_the_last(trained):
+    (path,) = (trained.data_dir / "models").iterdir()
+    shutil.copy(path, path.with_stem("best"))
+    aligned = train_jobs.realign(trained, "best")
+    assert train_jobs.classify(trained, fruit(2, 1)).summary["model"] == aligned.id
+
+
+@pytest.mark.parametrize("out", ["model.json", "lab.yaml", "new.csv/out.csv"])
+def test_predictions_that_cannot_be_written_safely_start_no_run(trained, tmp_path, monkeypatch, out):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(next((trained.data_dir / "models").iterdir()), "model.json")
+    write_table(tmp_path / "new.csv", fruit(2, 1))
+    assert CliRunner().invoke(cli, ["classify", "new.csv", "--model", "model.json", "--out", out]).exit_code
+    assert len(trained.runs.ids()) == 1
+
+
+def test_a_circuit_whose_outputs_are_all_classes_is_realigned_with_modes_blocked(make_lab):
+    thz = [round(193.449 + 0.034 * n, 3) for n in range(-1, 9)]
+    lab = make_lab({"frequency.inputs_thz": thz[1:-1], "frequency.classes_thz": thz})
+    jobs.train(lab, {"x": range(50), "label": np.arange(50) // 5}, method="model", test_rows=1)
+    assert train_jobs.realign(lab).summary["moved_rms_rad"] < 0.1
+
+
 def test_a_swarms_model_is_realigned_too(lab):
     first = jobs.train(lab, iterations=2, test_rows=45).summary["test_accuracy"]
     relock(lab)
@@ -92,6 +117,8 @@ def test_a_model_of_another_bench_or_a_damaged_one_starts_no_run(trained, tmp_pa
     for change, message in (
         ({"version": 2}, "newer lightloop"),
         ({"origin": [1]}, "damaged"),
+        ({"label": {"name": "kind", "values": list("abcd")}}, "damaged"),
+        ({"reference_mw": [[1, 2, 3]] * 8, "fit": None}, "damaged"),
         ({"fit": None}, "no fit"),
     ):
         (tmp_path / "other.json").write_text(json.dumps(json.loads(path.read_text()) | change))

@@ -5,6 +5,7 @@ import pytest
 
 from lightloop.app import jobs
 from lightloop.app.train_tables import as_records
+from lightloop.app.train_task import name_data
 from lightloop.drivers import InputError
 from lightloop.procedures.datasets import split_table
 from lightloop.procedures.train_baselines import torch_predictions
@@ -97,6 +98,18 @@ def test_test_rows_are_real_and_have_no_part_in_training(rng, extended):
     assert (held[:60].sum(), held[60:].sum(), np.bincount(data.test_set(4)[1]).tolist()) == (12, 4, [3, 1])
     table.features[held] += 1000
     assert np.array_equal(split_table(table, extended, np.random.default_rng(0)).training, data.training)
+
+
+@pytest.mark.parametrize("rows", [{"mass": {0: 145, 1: 215}}, {"mass": "145"}, {"mass": {145, 215}}, [{"mass": 145}]])
+def test_keys_and_letters_are_never_taken_for_cells(rows):
+    with pytest.raises(InputError, match="rows must be"):
+        as_records(rows)
+
+
+@pytest.mark.parametrize("ignore", [1, [1], "1"])
+def test_columns_go_by_number_from_python_too(ignore):
+    rows = [[n, "ab"[n % 2], 100 + n] for n in range(10)]
+    assert name_data(rows, 2, ignore, False, False)["table"]["features"].tolist() == [row[2:] for row in rows]
 
 
 def test_a_table_that_needs_more_modes_is_told_which(lab, rng):
