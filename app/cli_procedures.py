@@ -71,7 +71,7 @@ def calibrate_modulators(
 
     def each(lab: "Lab", seed: int) -> SimpleNamespace:
         chosen = jobs.modulator_jobs(lab, bench)
-        if len(chosen) < len(lab.config.benches) and not bench:
+        if lab.config.radar and "radar" not in chosen and not bench:
             typer.echo("The radar bench is left out, since it has no ring calibration.", err=True)
         results = [job(lab, seed=seed).summary for job in chosen.values()]
         together = {key: value for result in results for key, value in result.items()}

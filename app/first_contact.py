@@ -9,7 +9,7 @@ from .. import drivers
 from ..drivers import InstrumentError, LightloopError, Passband, Waveform
 from ..drivers.awg import KeysightAwg
 from ..lab.bench import check_resolution
-from ..lab.config import BenchConfig
+from ..lab.config import BenchConfig, OpticalConfig
 from ..lab.config_benches import FrequencyConfig, RadarConfig
 from ..lab.config_instruments import InstrumentConfig, OwnConfig
 from ..lab.frequency_bench import span_nm, tones
@@ -30,7 +30,7 @@ def exercise(bench: BenchConfig, item: InstrumentConfig, instrument: drivers.Ins
     return {"ok": True, "checks": checks}
 
 
-def _awg(bench: BenchConfig, awg: KeysightAwg) -> Iterator[str]:
+def _awg(bench: OpticalConfig, awg: KeysightAwg) -> Iterator[str]:
     yield f"has options {', '.join(awg.options())}"
     if isinstance(bench, FrequencyConfig):
         waveforms = tones(bench, awg.sample_rate_hz)
@@ -67,7 +67,7 @@ def _evs(bench: RadarConfig, evs: drivers.Evs) -> Iterator[str]:
         yield "took its limit, a lease and 0 V on every output"
 
 
-def _osa(bench: BenchConfig, osa: drivers.AQ6370 | drivers.WaveAnalyzer) -> Iterator[str]:
+def _osa(bench: OpticalConfig, osa: drivers.AQ6370 | drivers.WaveAnalyzer) -> Iterator[str]:
     start_nm, stop_nm = span_nm(bench) if isinstance(bench, FrequencyConfig) else survey_span_nm(bench)
     spectrum = osa.sweep(start_nm, stop_nm)
     peak_dbm = 10 * np.log10(max(spectrum.power_mw.max(), 1e-21))
@@ -97,7 +97,7 @@ def _knob(bench: RadarConfig, line: drivers.ManualDelay) -> Iterator[str]:
 def _own(bench: BenchConfig, instrument: Any) -> Iterator[str]:
     yield "gave its identity" + ", and has no safe state" * (not has_safe_state(type(instrument)))
     try:
-        if instrument.name == bench.osa:
+        if isinstance(bench, OpticalConfig) and instrument.name == bench.osa:
             yield from _osa(bench, instrument)
         yield from instrument.self_test()
     except LightloopError:

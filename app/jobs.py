@@ -132,7 +132,9 @@ def verify_weights(lab: Lab, *, vectors: int = 200, trim: bool = False, seed: in
 def modulator_jobs(lab: Lab, bench: str | None) -> dict[str, Callable[..., StoredRun]]:
     """What `calibrate modulators` runs. Unasked, it takes both benches only on twins."""
     every: dict[str, Callable[..., StoredRun]] = {"radar": calibrate_modulators, "frequency": equalise_modulators}
-    kinds = list(lab.config.benches)
+    kinds = [kind for kind in every if kind in lab.config.benches]
+    if not kinds:
+        raise InputError(f"{lab.path} has no radar or frequency section, and so no modulators")
     if bench:
         require_choice("the bench", bench, *kinds)
         kinds = [bench]

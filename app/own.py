@@ -56,7 +56,7 @@ def run_procedure(
     progress: bool = True,
     **inputs: Any,
 ) -> StoredRun:
-    """Run `procedure(run, bench, **inputs)` on the `radar` or the `frequency` bench, by default the lab's first.
+    """Run `procedure(run, bench, **inputs)` on the `radar`, `frequency` or `own` bench, by default the lab's first.
 
     It may return nothing, a dict, an xarray `Dataset` or a `Result`. With `resume`, the same call continues
     the newest run of this function, or the run with that id.

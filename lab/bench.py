@@ -1,11 +1,11 @@
-"""What both benches offer to a procedure."""
+"""What every bench offers to a procedure."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from ..drivers.errors import InputError
-from .config import BenchConfig
+from .config import OpticalConfig
 from .roles import SpectrumAnalyser
 from .station import Station
 
@@ -16,7 +16,9 @@ class _Named(dict[str, Any]):
 
 
 class Bench:
-    KIND: str
+    """As it stands, this is the bench of a user's own instruments."""
+
+    KIND = "own"
 
     def __init__(self, station: Station) -> None:
         self._station = station
@@ -37,7 +39,7 @@ class Bench:
         return {name: asdict(item.identity) | {"address": item.address} for name, item in instruments}
 
 
-def check_resolution(config: BenchConfig, osa: SpectrumAnalyser) -> None:
+def check_resolution(config: OpticalConfig, osa: SpectrumAnalyser) -> None:
     coarsest_nm, purpose = config.osa_need
     if osa.resolution_nm > coarsest_nm:
         raise InputError(

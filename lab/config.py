@@ -7,14 +7,15 @@ from pydantic import BaseModel, NonNegativeFloat, PositiveFloat, ValidationError
 
 from ..drivers.errors import InputError
 from ..sims.settings import Fault, Section, Simulation
-from .config_benches import FrequencyConfig, RadarConfig
+from .config_benches import FrequencyConfig, OwnBenchConfig, RadarConfig
 from .config_instruments import BUILT_IN, SIM, InstrumentConfig, ManualDelayConfig, Mdl002Config, OwnConfig
 from .yaml_file import read_yaml
 
 VERSION = 1
 _TRIM_PS = 60
 STARTER = Path(__file__).with_name("starter.yaml")
-BenchConfig = RadarConfig | FrequencyConfig
+OpticalConfig = RadarConfig | FrequencyConfig
+BenchConfig = OpticalConfig | OwnBenchConfig
 
 
 class LabConfig(Section):
@@ -29,14 +30,14 @@ class LabConfig(Section):
 
     @property
     def benches(self) -> dict[str, BenchConfig]:
-        both = {"radar": self.radar, "frequency": self.frequency}
-        return {kind: bench for kind, bench in both.items() if bench is not None}
+        own = OwnBenchConfig() if self._extras_of("own") else None
+        every = {"radar": self.radar, "frequency": self.frequency, "own": own}
+        return {kind: bench for kind, bench in every.items() if bench is not None}
 
     def roles_of(self, kind: str) -> dict[str, str]:
         """The instrument in each role of a bench. The role of an extra one is `instruments.<its name>`."""
-        extras = [name for name, item in self.instruments.items() if isinstance(item, OwnConfig) and item.bench == kind]
         roles = {role: name for role, (name, _) in self.benches[kind].roles().items()}
-        return roles | {f"instruments.{name}": name for name in extras}
+        return roles | {f"instruments.{name}": name for name in self._extras_of(kind)}
 
     def instruments_of(self, kind: str) -> dict[str, InstrumentConfig]:
         return {name: self.instruments[name] for name in self.roles_of(kind).values()}
@@ -48,6 +49,9 @@ class LabConfig(Section):
     def with_faults(self, *faults: Fault) -> Self:
         """In place of those of `simulation.faults`."""
         return self.model_copy(update={"simulation": self.simulation.model_copy(update={"faults": faults})})
+
+    def _extras_of(self, kind: str) -> list[str]:
+        return [name for name, item in self.instruments.items() if isinstance(item, OwnConfig) and item.bench == kind]
 
     @field_validator("instruments", mode="before")
     @classmethod
@@ -67,7 +71,7 @@ class LabConfig(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if not self.benches:
-            raise ValueError("there must be a bench: radar, frequency or both")
+            raise ValueError("there must be a bench: a radar or frequency section, or an instrument with `bench: own`")
         self._check_roles()
         for kind in self.benches:
             simulated = [name for name, address in self.addresses_of(kind).items() if address == SIM]

@@ -221,3 +221,10 @@ class FrequencyConfig(Section):
         ):
             raise ValueError("layers that share an awg_channel must have the same drive_vpp")
         return self
+
+
+class OwnBenchConfig(Section):
+    """The bench of the instruments that say `bench: own`. It has no section in lab.yaml."""
+
+    def roles(self) -> Roles:
+        return {}

@@ -135,7 +135,7 @@ class OwnConfig(Section):
     address: Annotated[str, _like(r"\S.*", "the instrument's address")]
     visa_library: str = "@py"
     twin: Annotated[str, AfterValidator(_twin_name)] | None = None
-    bench: Literal["radar", "frequency"] | None = None
+    bench: Literal["radar", "frequency", "own"] | None = None
     options: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")

@@ -5,6 +5,7 @@ import platform
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,12 @@ def write_starter(folder: str | Path = ".") -> Path:
         raise InputError(f"{path} exists already; move it away, or name another folder") from None
     write_schema(folder)
     return path
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = ("lightloop", "numpy", "scipy", "torch")
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}
 
 
 class Lab:
@@ -108,6 +115,12 @@ class Lab:
             yield FrequencyBench(station, self.config.frequency)
 
     @contextmanager
+    def own(self) -> Iterator[Bench]:
+        """Open the instruments that say `bench: own`. However the block ends, each is made safe."""
+        with self._open("own") as station:
+            yield Bench(station)
+
+    @contextmanager
     def resuming(self, run: str = "last", *, accept_drift: bool = False) -> Iterator[StoredRun]:
         """Within this, `record` continues that run, on the same twins if it was made on twins in its process."""
         stored, before = self.runs.open(run), (self.sim, self.sim_seed)
@@ -148,8 +161,7 @@ class Lab:
             "simulated": bench.simulated,
             "instruments": bench.identities(),
             "config": self.config.model_dump(mode="json"),
-            "software": {"python": platform.python_version()}
-            | {name: version(name) for name in ("lightloop", "numpy", "scipy", "torch")},
+            "software": _versions(),
         } | self.traffic()
         with self._start(bench, facts) as run:
 
@@ -201,7 +213,8 @@ class Lab:
         return self.sim or SIM in self.config.addresses_of(kind).values()
 
     def _lacks(self, kind: str) -> InputError:
-        return InputError(f"this needs the {kind} bench, and {self.path} has no `{kind}` section")
+        missing = "instrument with `bench: own`" if kind == "own" else f"`{kind}` section"
+        return InputError(f"this needs the {kind} bench, and {self.path} has no {missing}")
 
     @contextmanager
     def _open(self, kind: str) -> Iterator[Station]:

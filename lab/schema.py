@@ -37,7 +37,9 @@ def lab_schema() -> dict[str, Any]:
         "properties": {"driver": {"type": "string", "anyOf": drivers}},
         "allOf": [*cases, when({"anyOf": own}, OwnConfig)],
     }
-    either = [{"required": ["radar"]}, {"required": ["frequency"]}]
+    on_own = {"required": ["bench"], "properties": {"bench": {"const": "own"}}}
+    either: list[Any] = [{"required": ["radar"]}, {"required": ["frequency"]}]
+    either.append({"properties": {"instruments": {"minProperties": 1, "additionalProperties": on_own}}})
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "lab.yaml", "anyOf": either}
 
 

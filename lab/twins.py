@@ -25,7 +25,7 @@ from ..sims.instruments.waveanalyzer import WaveAnalyzerTwin
 from ..sims.instruments.waveshaper import WaveShaperTwin
 from ..sims.measured_chip import MeasuredChip
 from ..sims.noise import Noise
-from ..sims.ports import StreamTwin, Surroundings, WebTwin
+from ..sims.ports import Physics, StreamTwin, Surroundings, WebTwin
 from ..sims.radar_bench import RadarPhysics, RadarWiring
 from ..sims.settings import DAC_ERRORS
 from .chip_copy import read_chip
@@ -51,15 +51,17 @@ def build_twins(
     config: LabConfig, kind: str, seed: int, clock: TwinClock, control_port: int = 0, folder: Path = Path()
 ) -> TwinBench:
     """`folder` is lab.yaml's."""
-    bench, settings = config.benches[kind], getattr(config.simulation, kind).model_dump(exclude_defaults=True)
+    bench, settings = config.benches[kind], config.simulation.model_dump(exclude_defaults=True).get(kind, {})
     made_of, measured = _design(config, bench) if isinstance(bench, RadarConfig) else None, None
     if isinstance(bench, RadarConfig) and (path := config.simulation.radar.copy_of):
         measured, settings["copy_of"] = read_chip(folder / path.expanduser(), bench)
     serial = f"SIM-{seed}-{digest((made_of, settings))}" + (f"@{control_port}" if control_port else "")
     around = Surroundings(clock, Noise(seed, config.simulation.noise), config.simulation.latencies, serial)
-    physics: Any = (
-        _radar(config, bench, around, measured) if isinstance(bench, RadarConfig) else _frequency(config, bench, around)
-    )
+    physics: Any = Physics()
+    if isinstance(bench, RadarConfig):
+        physics = _radar(config, bench, around, measured)
+    elif isinstance(bench, FrequencyConfig):
+        physics = _frequency(config, bench, around)
     twins: dict[str, StreamTwin | WebTwin] = {}
     for role, name in sorted(config.roles_of(kind).items(), key=lambda pair: _ORDER.index(kind_of(pair[0]))):
         if name not in config.addresses_of(kind):

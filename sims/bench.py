@@ -7,9 +7,8 @@ import numpy as np
 
 from .clocks import ScaledClock
 from .faults import Faults
-from .frequency_bench import FrequencyPhysics
 from .instruments.evs import EvsTwin
-from .ports import StreamTwin, Surroundings, Twin, WebTwin
+from .ports import Physics, StreamTwin, Surroundings, Twin, WebTwin
 from .radar_bench import RadarPhysics
 from .settings import Fault
 
@@ -19,12 +18,7 @@ class TwinBench(WebTwin):
 
     TICK_S = 1.0
 
-    def __init__(
-        self,
-        surroundings: Surroundings,
-        physics: RadarPhysics | FrequencyPhysics,
-        twins: dict[str, StreamTwin | WebTwin],
-    ) -> None:
+    def __init__(self, surroundings: Surroundings, physics: Physics, twins: dict[str, StreamTwin | WebTwin]) -> None:
         self.surroundings, self.physics, self.twins = surroundings, physics, twins
         self.faults = Faults(surroundings, physics, twins)
 

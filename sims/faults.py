@@ -10,7 +10,7 @@ import numpy as np
 from .frequency_bench import FrequencyPhysics
 from .instruments.mdl002 import MDL002Twin
 from .lines import FaultyLine, Spoiler
-from .ports import StreamTwin, Surroundings, WebTwin
+from .ports import Physics, StreamTwin, Surroundings, WebTwin
 from .radar_bench import RadarPhysics
 from .settings import Fault
 
@@ -27,12 +27,7 @@ class _Planned:
 
 
 class Faults:
-    def __init__(
-        self,
-        surroundings: Surroundings,
-        physics: RadarPhysics | FrequencyPhysics,
-        twins: dict[str, StreamTwin | WebTwin],
-    ) -> None:
+    def __init__(self, surroundings: Surroundings, physics: Physics, twins: dict[str, StreamTwin | WebTwin]) -> None:
         self._clock, self._physics, self._twins = surroundings.clock, physics, twins
         self._planned: list[_Planned] = []
         self._due_s = math.inf
@@ -45,8 +40,9 @@ class Faults:
         """Whether a fault is one of this bench's."""
         if fault.instrument is not None:
             return fault.instrument in self._twins
-        radar = isinstance(self._physics, RadarPhysics)
-        return (radar or fault.channel is None) if fault.kind == "dark_laser" else radar != (fault.kind == "lost_lock")
+        if isinstance(self._physics, FrequencyPhysics):
+            return fault.kind == "lost_lock" or (fault.kind == "dark_laser" and fault.channel is None)
+        return isinstance(self._physics, RadarPhysics) and fault.kind != "lost_lock"
 
     def add(self, fault: Fault) -> None:
         """Its `at_s` counts from now."""
@@ -128,6 +124,7 @@ class Faults:
         if isinstance(physics, FrequencyPhysics):
             physics.lit = not active("dark_laser")
             physics.hold_lock(not active("lost_lock"))
+        if not isinstance(physics, RadarPhysics):
             return
         chip, dark = physics.chip, [fault.channel for fault in active("dark_laser")]
         physics.darken([n for n in range(chip.channels_nm.size) if n in dark or None in dark])

@@ -10,7 +10,7 @@ from ..physics import modulators
 from ..physics.units import FWHM_PER_SIGMA, Array, from_db, nm_to_thz
 from .clocks import Timeline
 from .noise import RandomWalk
-from .ports import Profile, Signal, Surroundings, Twin
+from .ports import Physics, Profile, Signal, Surroundings
 from .settings import FrequencyTwinSettings
 
 _LASER_MW_PER_GHZ = 4.93e-3  # gives 144 µW in four modes of the default passband
@@ -36,7 +36,7 @@ def _tone(signal: Signal | None) -> tuple[int, complex]:
     return round(line * signal.rate_hz / signal.volts.size * 1e-9), complex(2 * spectrum[line] / signal.volts.size)
 
 
-class FrequencyPhysics(Twin):
+class FrequencyPhysics(Physics):
     def __init__(self, wiring: FrequencyWiring, settings: FrequencyTwinSettings, surroundings: Surroundings) -> None:
         self._wiring, self._settings = wiring, settings
         self._clock, noise = surroundings.clock, surroundings.noise
@@ -63,9 +63,6 @@ class FrequencyPhysics(Twin):
     def restore(self, state: dict[str, Any]) -> None:
         self._locked, self._locks = state["locked"], state["locks"]
         self._relock()
-
-    def operate(self, action: str, values: dict[str, Any]) -> None:
-        raise ValueError(f"the frequency bench has no action {action}")
 
     def apply_profile(self, layer: int, time_s: float, profile: Profile) -> None:
         self._profiles[layer].set(time_s, profile)

@@ -74,6 +74,14 @@ class Twin:
         """The inverse of `state`."""
 
 
+class Physics(Twin):
+    """What a bench's twins share. On a user's own bench, that is whatever attributes they give it."""
+
+    def operate(self, action: str, values: dict[str, Any]) -> None:
+        """Do what the operator was asked to."""
+        raise ValueError(f"this bench has no action {action}")
+
+
 class Session:
     """One client's connection."""
 

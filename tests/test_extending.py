@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from conftest import ROOT
 
-from lightloop.app import jobs, upkeep
+from lightloop.app import jobs, sweep, upkeep
 from lightloop.drivers import InputError, InstrumentError, LimitError, Replay, Waveform
 from lightloop.lab import Lab, Result, serve_twins
 
@@ -303,3 +303,34 @@ def test_a_qcodes_driver_is_made_safe_and_cannot_be_replayed(make_lab):
         assert tec.output() == 0
     with pytest.raises(InstrumentError, match="tec cannot be replayed"), Replay(lab.recording) as replay:
         jobs.calibrate_rings(Lab(lab.path, replay=replay))
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_own_instruments_make_a_bench_by_themselves(tmp_path, served):
+    (tmp_path / "own.py").write_text(OWN)
+    line = {"driver": "own.py:Line", "address": "sim", "bench": "own"}
+
+    def lab_at(address):
+        described = {"version": 1, "instruments": {"line": line | {"address": address}}}
+        (tmp_path / "lab.yaml").write_text(json.dumps(described))
+        return Lab(tmp_path / "lab.yaml")
+
+    def measure(bench, delay_ps):
+        if delay_ps == 20 and not stopped:
+            stopped.append(True)
+            raise KeyboardInterrupt
+        return bench.instruments["line"].move_to(delay_ps)
+
+    stopped = []
+    with serve_twins(lab_at("sim"), 1000) if served else nullcontext() as found:
+        lab = lab_at(found["instruments"]["line"]["address"] if served else "sim")
+        assert upkeep.check(lab)["ok"]
+        with pytest.raises(KeyboardInterrupt):
+            sweep(lab, measure, delay_ps=[0, 10, 20, 30])
+        run = sweep(lab, measure, delay_ps=[0, 10, 20, 30], resume=True)
+    assert run.dataset()["reading"].values.tolist() == [0, 10, 20, 30]
+    assert run.facts["simulated"]
+    with pytest.raises(InputError, match="no `radar` section"):
+        jobs.calibrate_rings(lab)
+    with pytest.raises(InputError, match="no modulators"):
+        jobs.modulator_jobs(lab, None)

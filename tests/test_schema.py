@@ -32,6 +32,7 @@ def test_the_starter_and_released_files_pass(complaints):
     [
         {"instruments.radar_awg.driver": "M8195A", "instruments.radar_osa.sensitivity": "HIGH1"},
         {"instruments.tec": TEC | {"address": "sim"}},
+        {"radar": None, "frequency": None, "instruments": {"tec": TEC | {"address": "sim", "bench": "own"}}},
         {"simulation": {"radar": {"copy_of": "rings.json"}, "faults": [{"kind": "warm", "kelvin": 1}]}},
     ],
 )
