@@ -46,7 +46,8 @@ class _Hold:
         base = folder / hashlib.sha256(key.encode()).hexdigest()[:24]
         self._who, self._stop = base.with_suffix(".who"), base.with_suffix(".stop")
         self.lock = FileLock(base.with_suffix(".lock"), thread_local=False)
-        self.users, self._looked, self._stopped = 0, time.monotonic(), False
+        self.users, self.known_stopped = 0, False
+        self.sure_until = time.monotonic() + _LOOK_EVERY_S
         try:
             folder.mkdir(mode=0o700, exist_ok=True)
             self._acquire(label)
@@ -55,14 +56,14 @@ class _Hold:
                 raise
 
     def stopped(self) -> bool:
-        if self.lock.is_locked and (now := time.monotonic()) - self._looked > _LOOK_EVERY_S:
-            self._looked, self._stopped = now, self._stop.exists()
-        return self._stopped
+        if self.lock.is_locked and (now := time.monotonic()) > self.sure_until:
+            self.sure_until, self.known_stopped = now + _LOOK_EVERY_S, self._stop.exists()
+        return self.known_stopped
 
     def surrender(self) -> None:
         """To another part of this process."""
         self.lock.release()
-        self._stopped = True
+        self.known_stopped = True
         time.sleep(_YIELD_S / 2)
 
     def _acquire(self, label: str) -> None:
@@ -77,6 +78,7 @@ class _Hold:
         program = " ".join([Path(sys.argv[0]).name, *(word for word in sys.argv[1:3] if word.isalpha())])
         with suppress(OSError):
             who = f"process {os.getpid()} ({program}, since {datetime.now():%Y-%m-%d %H:%M:%S})"
+            self._who.unlink(missing_ok=True)  # writing over it would wait for the disk
             self._who.write_text(who, encoding="utf-8")
 
     def _holder(self) -> str:
@@ -95,7 +97,9 @@ class Claim:
 
     def keep(self) -> None:
         """Take it unless this has it already, and raise if `lightloop safe` has taken it."""
-        if self._hold is None and not self.lost:
+        if (hold := self._hold) and time.monotonic() < hold.sure_until and not (hold.known_stopped or self.lost):
+            return
+        if hold is None and not self.lost:
             with _guard:
                 if is_overriding() and self._key in _holds:
                     _holds[self._key].surrender()

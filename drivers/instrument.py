@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import wraps
 from numbers import Integral
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, NoReturn, ParamSpec, Self, TypeVar
 
 from .claims import Claim
 from .clock import Clock, WallClock
@@ -152,14 +152,17 @@ class Instrument(metaclass=_SealedWhenBuilt):
             claim.keep()
         try:
             yield
-        except InstrumentError as error:
-            if str(error).startswith(f"{self.name} at "):
-                raise
+        except Exception as error:
+            self._raise_as_own(request, error)
+
+    def _raise_as_own(self, request: str, error: Exception) -> NoReturn:
+        if isinstance(error, InstrumentError) and not str(error).startswith(f"{self.name} at "):
             raise self._fault(f"{request}: {error}", type(error)) from error
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError, OverflowError) as error:
+        if isinstance(error, ValueError | LookupError | TypeError | OverflowError) and not isinstance(
+            error, InputError
+        ):
             raise self._fault(f"{request}: the reply makes no sense ({error})") from error
+        raise error
 
     @contextmanager
     def _opening(self) -> Iterator[None]:

@@ -70,7 +70,7 @@ class FilterProfile:
 
     def write_wsp(self, path: str | Path) -> None:
         rows = zip(self.ghz.tolist(), self.attenuation_db, self.phase_rad, self.port, strict=True)
-        Path(path).write_text("".join(wsp_row(*row) for row in rows), encoding="ascii")
+        Path(path).write_text("".join(wsp_frequency(ghz) + wsp_setting(*rest) for ghz, *rest in rows), encoding="ascii")
 
 
 def band_ghz(centre_thz: float, width_ghz: int) -> range:
@@ -79,8 +79,13 @@ def band_ghz(centre_thz: float, width_ghz: int) -> range:
     return range(first, first + width_ghz)
 
 
-def wsp_row(ghz: int, attenuation_db: float, phase_rad: float, port: int) -> str:
-    return f"{ghz / 1e3:.3f}\t{attenuation_db + 0.0:.2f}\t{phase_rad % math.tau:.4f}\t{port}\n"
+def wsp_frequency(ghz: int) -> str:
+    return f"{ghz / 1e3:.3f}"
+
+
+def wsp_setting(attenuation_db: float, phase_rad: float, port: int) -> str:
+    """What follows the frequency in a row."""
+    return f"\t{attenuation_db + 0.0:.2f}\t{phase_rad % math.tau:.4f}\t{port}\n"
 
 
 def _read(path: Path, columns: str) -> tuple[list[int], Array]:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from .clock import Clock
@@ -43,12 +43,12 @@ class ScpiInstrument(Instrument):
                 self._claim(f"{self.identity.model} {self.identity.serial}")
                 self._claims[-1].keep()
 
-    @exclusive
     def write(self, message: str, block: bytes | None = None, timeout_s: float | None = None) -> None:
         """Send any command, with a binary block as its last argument, and raise if it is refused."""
-        if "?" in _QUOTED.sub("", message):
+        if "?" in message and "?" in _QUOTED.sub("", message):
             raise InputError(f"{self.name}: {message} has a reply, so send it with query()")
-        self._write(self._vetted(message), block, timeout_s)
+        with self.lock:
+            self._write(self._vetted(message), block, timeout_s)
 
     def query(self, message: str, timeout_s: float | None = None) -> str:
         return self._ask(self._vetted(message), self._read_line, timeout_s)
@@ -101,13 +101,20 @@ class ScpiInstrument(Instrument):
             if len(block) > MAX_BLOCK_BYTES:
                 raise self._refuse(f"a block holds at most {MAX_BLOCK_BYTES:,} bytes")
             data += b"#%d%d%s" % (len(str(len(block))), len(block), block)
-        with self._talking(message), self.link.exchange(timeout_s or self.timeout_s):
-            # Two messages: after a command error, an instrument may drop the rest of the first.
-            self.link.write(data + self.TERMINATOR + self.ERROR_QUERY.encode() + self.TERMINATOR)
-            self._raise_if_refused(message)
+        # Two messages: after a command error, an instrument may drop the rest of the first.
+        data += self.TERMINATOR + self.ERROR_QUERY.encode() + self.TERMINATOR
+        self._exchange(message, data, lambda: self._raise_if_refused(message), timeout_s)
+
+    def _exchange(self, message: str, data: bytes, read: Callable[[], T], timeout_s: float | None) -> T:
+        for claim in self._claims:
+            claim.keep()
+        try:
+            return self.link.ask(data, read, timeout_s or self.timeout_s)
+        except Exception as error:
+            self._raise_as_own(message, error)
 
     def _raise_if_refused(self, message: str) -> None:
-        if error := self._read_error():
+        if error := self._error_in(self._read_line()):
             self._send("*CLS", self.ERROR_QUERY)
             self._read_error()
             raise self._fault(f"{message} was refused: {error}")
@@ -130,34 +137,36 @@ class ScpiInstrument(Instrument):
     def _integer(self, message: str) -> int:
         return self.parse(message, lambda reply: round(float(reply)))
 
-    @exclusive
     def _ask(self, message: str, read: Callable[[], T], timeout_s: float | None = None) -> T:
         if "?" not in message:
             raise InputError(f"{self.name}: {message} has no reply, so send it with write()")
-        try:
-            with self._talking(message), self.link.exchange(timeout_s or self.timeout_s):
-                self._send(message)
-                reply = read()
-                if _has_commands(message):
-                    self._send(self.ERROR_QUERY)
-                    self._raise_if_refused(message)
-                return reply
-        except LinkTimeout as timeout:
-            # A query that fails sends nothing, and leaves its reason for the next greeting to find.
+        if _has_commands(message):
+            read = partial(self._read_and_check, message, read)
+        with self.lock:
             try:
-                with self.link.exchange(1.0):
-                    error = self._earlier_error
-            except (LinkError, ValueError):
-                raise timeout from None
-            if error and not error.startswith(_OWN_FAULTS):
-                raise self._fault(f"{message} was refused: {error}") from timeout
-            raise
+                return self._exchange(message, message.rstrip().encode() + self.TERMINATOR, read, timeout_s)
+            except LinkTimeout as timeout:
+                # A query that fails sends nothing, and leaves its reason for the next greeting to find.
+                try:
+                    with self.link.exchange(1.0):
+                        error = self._earlier_error
+                except (LinkError, ValueError):
+                    raise timeout from None
+                if error and not error.startswith(_OWN_FAULTS):
+                    raise self._fault(f"{message} was refused: {error}") from timeout
+                raise
+
+    def _read_and_check(self, message: str, read: Callable[[], T]) -> T:
+        reply = read()
+        self._send(self.ERROR_QUERY)
+        self._raise_if_refused(message)
+        return reply
 
     def _vetted(self, message: str) -> str:
         """A message from outside the driver."""
         if not message.isascii() or "\n" in message.rstrip():
             raise InputError(f"{self.name}: a message is one line of ASCII, not {message!r}")
-        if _has_commands(message):
+        if "?" not in message or _has_commands(message):
             self._forget()
         return message
 
@@ -180,7 +189,7 @@ class ScpiInstrument(Instrument):
         return self._error_in(self._read_line())
 
     def _error_in(self, reply: str) -> str:
-        return reply if int(reply.split(",")[0]) else ""
+        return reply if int(reply.partition(",")[0]) else ""
 
     def _read_block(self) -> bytearray:
         start = self.link.read(1)

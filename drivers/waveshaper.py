@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from .data import Passband
 from .errors import InputError
 from .instrument import Identity, exclusive
 from .links import HttpLink
-from .profiles import FilterProfile, band_ghz, wsp_row
+from .profiles import FilterProfile, band_ghz, wsp_frequency, wsp_setting
 from .web import WebInstrument
 
 _NARROWEST_GHZ = 10
+_Part = tuple[Iterable[int], float, float, int]  # rows, by their GHz, that share an attenuation, a phase and a port
 
 
 class WaveShaper(WebInstrument):
@@ -47,7 +48,8 @@ class WaveShaper(WebInstrument):
             self._port = self._whole("the port", port, 1, self.ports)
             if not 0 <= settle_s < math.inf:
                 raise self._refuse(f"settle_s must be 0 or more, not {settle_s}")
-        self._blocked = [f"{ghz / 1e3:.3f}\t60\t0\t0\n" for ghz in self._grid_ghz]
+        self._frequencies = list(map(wsp_frequency, self._grid_ghz))
+        self._blocked = [thz + "\t60\t0\t0\n" for thz in self._frequencies]
 
     @property
     def frequency_thz(self) -> Array:
@@ -89,19 +91,20 @@ class WaveShaper(WebInstrument):
     def check(self, profile: Sequence[Passband] | FilterProfile) -> str:
         """The text that `load` would send: always the full band, since the fate of unlisted rows is undocumented."""
         if isinstance(profile, FilterProfile):
-            parts = [self._listed(profile)]
+            parts = self._listed(profile)
         elif isinstance(profile, Sequence) and all(isinstance(band, Passband) for band in profile):
             parts = [self._flat(band) for band in profile]
         else:
             raise self._refuse("it takes a list of Passband, or a FilterProfile such as FilterProfile.read_wsp(path)")
-        rows = self._blocked.copy()
-        for ghz, attenuation_db, phase_rad, port in (row for part in parts for row in part):
-            index = ghz - self._grid_ghz.start
-            if rows[index] is not self._blocked[index]:
-                raise self._refuse(f"two bands overlap at {ghz / 1e3} THz")
-            if phase_rad and self.identity.model.startswith("500"):
-                raise self._refuse(f"the {self.identity.model} cannot set a phase")
-            rows[index] = wsp_row(ghz, attenuation_db, phase_rad, port)
+        rows, first = self._blocked.copy(), self._grid_ghz.start
+        if self.identity.model.startswith("500") and any(phase_rad for _, _, phase_rad, _ in parts):
+            raise self._refuse(f"the {self.identity.model} cannot set a phase")
+        for each_ghz, attenuation_db, phase_rad, port in parts:
+            setting = wsp_setting(attenuation_db, phase_rad, port)
+            for ghz in each_ghz:
+                if rows[index := ghz - first] is not self._blocked[index]:
+                    raise self._refuse(f"two bands overlap at {ghz / 1e3} THz")
+                rows[index] = self._frequencies[index] + setting
         return "".join(rows)
 
     def _upload(self, text: str) -> None:
@@ -112,7 +115,7 @@ class WaveShaper(WebInstrument):
     def _band_text(self) -> str:
         return f"{self._grid_ghz[0] / 1e3} to {self._grid_ghz[-1] / 1e3} THz"
 
-    def _flat(self, band: Passband) -> list[tuple[int, float, float, int]]:
+    def _flat(self, band: Passband) -> _Part:
         if not (math.isfinite(band.centre_thz + band.phase_rad) and 0 <= band.attenuation_db <= 30):
             raise self._refuse(f"{band} needs a finite centre and phase, and 0 to 30 dB")
         if not (band.width_ghz >= _NARROWEST_GHZ and float(band.width_ghz).is_integer()):
@@ -121,9 +124,9 @@ class WaveShaper(WebInstrument):
         if ghz[0] not in self._grid_ghz or ghz[-1] not in self._grid_ghz:
             raise self._refuse(f"{band} must lie within {self._band_text()}")
         port = self._whole("the port", self._port if band.port is None else band.port, 1, self.ports)
-        return [(row, band.attenuation_db, band.phase_rad, port) for row in ghz]
+        return ghz, band.attenuation_db, band.phase_rad, port
 
-    def _listed(self, profile: FilterProfile) -> list[tuple[int, float, float, int]]:
+    def _listed(self, profile: FilterProfile) -> list[_Part]:
         # Files made for another unit often reach further, and some end with a row at the stop frequency.
         inside = (profile.ghz >= self._grid_ghz.start) & (profile.ghz < self._grid_ghz.stop)
         if (lost := profile.passes & ~inside & (profile.ghz != self._grid_ghz.stop)).any():
@@ -137,5 +140,5 @@ class WaveShaper(WebInstrument):
                 if stop - start < _NARROWEST_GHZ:
                     raise self._refuse(f"the band at {ghz[start] / 1e3} THz is under {_NARROWEST_GHZ} GHz wide")
                 kept[start:stop] = True
-        columns = (ghz, np.minimum(profile.attenuation_db[inside], 60), profile.phase_rad[inside], port)
+        columns = (ghz[:, None], np.minimum(profile.attenuation_db[inside], 60), profile.phase_rad[inside], port)
         return list(zip(*(column[kept].tolist() for column in columns), strict=True))

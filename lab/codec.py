@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
+
+_NUMBERS = frozenset([float, int])
 
 
 def _pack(value: object) -> object:
@@ -43,7 +46,13 @@ def _revive(item: dict[str, Any]) -> object:
     return kind(**{field.name: plain[field.name] for field in fields(kind) if field.init})
 
 
-dumps = json.JSONEncoder(default=_pack, separators=(",", ":")).encode
+def dumps(value: object) -> str:
+    if type(value) is float or (type(value) is dict and _NUMBERS.issuperset(map(type, value.values()))):
+        return to_json(value).decode()  # a sweep's usual point, in a tenth of the time
+    return _encode(value)
+
+
+_encode = json.JSONEncoder(default=_pack, separators=(",", ":")).encode
 loads = json.JSONDecoder(object_hook=_unpack).decode
 revives = json.JSONDecoder(object_hook=_revive).decode
 

@@ -14,6 +14,9 @@ from ..drivers.errors import InputError, LightloopError
 from .codec import dumps
 
 FORMAT_VERSION = 2
+# A commit writes a whole page, so small ones make a quick step quicker.
+_DRAFTING = "PRAGMA page_size = 1024; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"
+_WRITING = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000"
 # What each version adds.
 _TABLES = [
     [
@@ -44,10 +47,8 @@ class Journal:
         try:
             with writing(self.path):
                 if facts is not None:
-                    with closing(_connect(draft := path.with_suffix(".draft"))) as self._db:
-                        self.note(**facts)
-                    draft.replace(path)
-                self._db = _connect(path)
+                    self._create(facts)
+                self._db = _connect(path, _WRITING)
         except BaseException:
             self._release()
             raise
@@ -61,8 +62,11 @@ class Journal:
     def forget(self, key: str) -> None:
         self._write("DELETE FROM facts WHERE key = ?", key)
 
-    def add_step(self, *row: object) -> None:
-        self._write("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+    def add_step(self, *row: object, rng: str | None, truth: str | None) -> None:
+        if rng or truth:
+            self._write("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)", *row, rng, truth)
+        else:  # sqlite3 is slow to bind None
+            self._write("INSERT INTO steps VALUES (?, ?, ?, ?, ?, NULL, NULL)", *row)
 
     def add_request(self, bench_s: float, action: str, values: object, text: str) -> None:
         self._write("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", bench_s, action, dumps(values), text)
@@ -91,6 +95,12 @@ class Journal:
     def close(self) -> None:
         self._db.close()
         self._release()
+
+    def _create(self, facts: dict[str, Any]) -> None:
+        with closing(_connect(draft := self.path.with_suffix(".draft"), _DRAFTING)) as self._db:
+            self.note(**facts)
+            self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL")  # its only sync
+        draft.replace(self.path)
 
     def _release(self) -> None:
         self._alive.release()
@@ -125,10 +135,10 @@ def _unwritable(path: Path, error: Exception) -> LightloopError:
     return LightloopError(f"{path} cannot be written ({error}); is the disk full?")
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path, settings: str) -> sqlite3.Connection:
     db = sqlite3.connect(path, isolation_level=None)
     try:
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        db.executescript(settings)
         if missing := [
             statement for added in _TABLES[db.execute("PRAGMA user_version").fetchone()[0] :] for statement in added
         ]:

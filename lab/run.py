@@ -1,7 +1,7 @@
 """A run in progress: each measurement is stored as it is taken, retried if it fails, and not repeated on a resume."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -68,7 +68,8 @@ class Run:
 
     def __init__(self, journal: Journal, bench: Bench, seed: int, watcher: Watcher | None, config: LabConfig) -> None:
         self.id, self.path = journal.path.stem, journal.path
-        self.rng = np.random.default_rng(seed)
+        self._rng, self._rng_used = np.random.default_rng(seed), False
+        self._first_rng_state = self._rng.bit_generator.state
         self.retry_for_s, self.check_tolerance = config.retry_for_s, config.check_tolerance
         self.steps_done = 0
         self.resumed = self.finished = False
@@ -87,6 +88,15 @@ class Run:
         self.note(status="running")
         self._journal.forget("error")
         self.event("resumed", f"after {self._stored:,} steps")
+
+    @property
+    def rng(self) -> np.random.Generator:
+        self._rng_used = True
+        return self._rng
+
+    @rng.setter
+    def rng(self, rng: np.random.Generator) -> None:
+        self._rng, self._rng_used = rng, True
 
     @property
     def bench_s(self) -> float:
@@ -112,7 +122,7 @@ class Run:
     def step_with(self, name: str, measure: Callable[[], T], inputs: dict[str, Any]) -> T:
         """As `step`, for inputs of any name."""
         if self._aside:
-            value = self._measure(name, measure)
+            value = self._measure(name, measure, self._rng_state())
             self.event("drift reading", name, {"inputs": inputs, "value": value})
             return value
         asked = dumps(inputs)
@@ -203,13 +213,14 @@ class Run:
                 self._watcher.pause()
 
     def _take(self, name: str, measure: Callable[[], T], asked: str) -> T:
-        before = self.rng.bit_generator.state
-        value = self._measure(name, measure)
-        require_text_keys(value)
-        rng = None if (after := self.rng.bit_generator.state) == before else dumps(after)
+        before = self._rng_state()
+        value = self._measure(name, measure, before)
+        if type(value) is not float:
+            require_text_keys(value)
+        rng = dumps(after) if self._rng_used and (after := self._rng_state()) != before else None
         truth = dumps(self.truth(name, value)) if self.truth else None
         self._bench.after_step()
-        self._journal.add_step(self.steps_done + 1, self._elapsed_s(), name, asked, dumps(value), rng, truth)
+        self._journal.add_step(self.steps_done + 1, self._elapsed_s(), name, asked, dumps(value), rng=rng, truth=truth)
         return value
 
     def _recall(self, name: str, asked: str) -> Any:
@@ -222,13 +233,17 @@ class Run:
             self.rng.bit_generator.state = loads(rng)
         return revives(value)
 
-    def _measure(self, name: str, measure: Callable[[], T]) -> T:
-        waited_s, tries, state = 0.0, 0, self.rng.bit_generator.state
+    def _rng_state(self) -> Mapping[str, Any]:
+        """Reading it would be a tenth of a sweep's own time, and a sweep draws nothing."""
+        return self._rng.bit_generator.state if self._rng_used else self._first_rng_state
+
+    def _measure(self, name: str, measure: Callable[[], T], rng_state: Mapping[str, Any]) -> T:
+        waited_s, tries = 0.0, 0
         errors: list[InstrumentError] = []
         while True:
             try:
                 if tries:
-                    self.rng.bit_generator.state = state
+                    self.rng.bit_generator.state = rng_state
                     self._bench.restore()
                 return measure()
             except InstrumentError as error:

@@ -5,8 +5,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import NoReturn, TypeVar
 
 from ..errors import LinkError, LinkTimeout
+
+T = TypeVar("T")
 
 MAX_LINE_BYTES = 16_000_000
 WAIT_S = 0.1  # waits are cut into pieces, since Ctrl-C cannot end one on Windows
@@ -32,23 +35,23 @@ class StreamLink(ABC):
     def exchange(self, timeout_s: float) -> Iterator[None]:
         """One request and its reply. If that is cut short, the next exchange starts with a new greeting."""
         with self._lock:
-            self._timeout_s, self._busy = timeout_s, True
             try:
-                if self.connected and (self._buffer.strip() or self._spoilt()):
-                    self._drop()
-                if not self.connected:
-                    self._connect()
-                    self.connected = True
-                    self.on_connect()
-                self._buffer.clear()
+                self._begin(timeout_s)
                 yield
             except BaseException as error:
-                self._drop()
-                if isinstance(error, TimeoutError):
-                    raise LinkTimeout(str(error) or f"no answer within {timeout_s:g} s") from error
-                if isinstance(error, OSError):
-                    raise LinkError(str(error)) from error
-                raise
+                self._give_up(error)
+            finally:
+                self._busy = False
+
+    def ask(self, request: bytes, read: Callable[[], T], timeout_s: float) -> T:
+        """An `exchange` in one call, which costs a sweep less than a `with` block."""
+        with self._lock:
+            try:
+                self._begin(timeout_s)
+                self.write(request)
+                return read()
+            except BaseException as error:
+                self._give_up(error)
             finally:
                 self._busy = False
 
@@ -68,13 +71,15 @@ class StreamLink(ABC):
 
     def read_until(self, terminator: bytes, limit: int = MAX_LINE_BYTES) -> bytes:
         """Everything before the terminator, which is dropped."""
+        if not self._buffer:
+            self._fill()
         searched = 0
         while (end := self._buffer.find(terminator, searched)) < 0:
             if len(self._buffer) > limit:
                 raise LinkError(f"the reply has no end within {limit:,} bytes")
             searched = max(0, len(self._buffer) - len(terminator) + 1)
             self._fill()
-        data = bytes(memoryview(self._buffer)[:end])
+        data = bytes(self._buffer[:end])
         del self._buffer[: end + len(terminator)]
         return data
 
@@ -112,6 +117,24 @@ class StreamLink(ABC):
     def close(self) -> None:
         with self._lock:
             self._drop()
+
+    def _begin(self, timeout_s: float) -> None:
+        self._timeout_s, self._busy = timeout_s, True
+        if self.connected and ((self._buffer and self._buffer.strip()) or self._spoilt()):
+            self._drop()
+        if not self.connected:
+            self._connect()
+            self.connected = True
+            self.on_connect()
+        self._buffer.clear()
+
+    def _give_up(self, error: BaseException) -> NoReturn:
+        self._drop()
+        if isinstance(error, TimeoutError):
+            raise LinkTimeout(str(error) or f"no answer within {self._timeout_s:g} s") from error
+        if isinstance(error, OSError):
+            raise LinkError(str(error)) from error
+        raise error
 
     def _drop(self) -> None:
         self._buffer, self._skipping = bytearray(), False

@@ -7,6 +7,7 @@ import time
 from .stream import WAIT_S, StreamLink
 
 _CONNECT_TIMEOUT_S = 3.0
+_POLL_S, _LONGEST_REST = 100e-6, 1000
 
 
 class SocketLink(StreamLink):
@@ -22,11 +23,15 @@ class SocketLink(StreamLink):
             raise ConnectionError(f"no connection within {_CONNECT_TIMEOUT_S:g} s") from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket.settimeout(WAIT_S)
+        self._at_once = self._socket.dup()  # the same connection, for calls that must not wait
+        self._at_once.setblocking(False)
         self._readable = selectors.DefaultSelector()
         self._readable.register(self._socket, selectors.EVENT_READ)
+        self._rest = self._resting = 0
 
     def _disconnect(self) -> None:
         self._readable.close()
+        self._at_once.close()
         self._socket.close()
 
     def _spoilt(self) -> bool:
@@ -39,7 +44,12 @@ class SocketLink(StreamLink):
         return False
 
     def _send(self, data: bytes, timeout_s: float) -> None:
-        left, waits = memoryview(data), 0
+        try:
+            if (sent := self._at_once.send(data)) == len(data):
+                return
+        except BlockingIOError:
+            sent = 0
+        left, waits = memoryview(data)[sent:], 0
         while left:
             try:
                 left, waits = left[self._socket.send(left) :], 0
@@ -49,12 +59,32 @@ class SocketLink(StreamLink):
                     raise TimeoutError(f"it took no data for {timeout_s:g} s") from None
 
     def _receive(self, deadline: float) -> memoryview:
-        while time.monotonic() < deadline:
+        count = None
+        while count is None:
+            if time.monotonic() >= deadline:
+                raise TimeoutError
             try:
-                count = self._socket.recv_into(self._scratch)
+                if self._resting:
+                    self._resting -= 1
+                    count = self._socket.recv_into(self._scratch)
+                else:
+                    count = self._poll()
             except TimeoutError:
-                continue
-            if not count:
-                raise ConnectionError("the instrument closed the connection")
-            return self._scratch[:count]
-        raise TimeoutError
+                pass
+        if not count:
+            raise ConnectionError("the instrument closed the connection")
+        return self._scratch[:count]
+
+    def _poll(self) -> int | None:
+        """A program on this PC answers sooner than a sleeping process wakes. A slower one is polled ever less often."""
+        until = time.perf_counter() + _POLL_S
+        while True:
+            try:
+                count = self._at_once.recv_into(self._scratch)
+            except BlockingIOError:
+                if time.perf_counter() > until:
+                    self._resting = self._rest = min(2 * self._rest + 1, _LONGEST_REST)
+                    return None
+            else:
+                self._rest //= 2
+                return count
