@@ -1,0 +1,143 @@
+"""A stored sweep: set a voltage within its limits, and read a current.
+
+Each gives a function of the voltages, which sweeps and returns a function that reads the stored currents back.
+The peers connect beforehand. Ours connects, and makes the bench safe, within each sweep.
+"""
+
+import socket
+from contextlib import contextmanager, redirect_stdout
+from io import StringIO
+from threading import Thread
+
+import qcodes
+import yaml
+from pymeasure import experiment
+from pymeasure.instruments import Instrument, validators
+from qcodes import dataset
+
+from lightloop.app import Lab, sweep
+from lightloop.drivers import LimitError, ScpiInstrument
+
+from .server import HOST
+
+
+class SourceMeter(ScpiInstrument):
+    MODELS = ("SM1",)
+
+    def set_volts(self, volts):
+        if not -10 <= volts <= 10:
+            raise LimitError(f"{self.name}: {volts:g} V is outside -10 to 10")
+        self.write(f":SOUR:VOLT {volts:.9g}")
+
+    def amps(self):
+        return self.parse(":MEAS:CURR?", float)
+
+    def make_safe(self):
+        self.set_volts(0)
+
+
+def lab_of(address, folder):
+    meter = {"driver": f"{__name__}:SourceMeter", "address": address, "bench": "own"}
+    (path := folder / "lab.yaml").write_text(yaml.safe_dump({"version": 1, "instruments": {"meter": meter}}))
+    return Lab(path)
+
+
+def set_and_read(bench, bias_v):
+    meter = bench.instruments["meter"]
+    meter.set_volts(bias_v)
+    return meter.amps()
+
+
+@contextmanager
+def with_lightloop(address, folder):
+    lab = lab_of(address, folder)
+
+    def run(volts):
+        stored = sweep(lab, set_and_read, bias_v=volts)
+        return lambda: stored.dataset()["reading"].values
+
+    yield run
+
+
+@contextmanager
+def with_qcodes(address, folder, tuned):
+    dataset.initialise_or_create_database_at(folder / "qcodes.db")
+    meter = qcodes.instrument.VisaInstrument(f"meter{tuned:d}", address, terminator="\n", visalib="@py")
+    bias = meter.add_parameter("bias", set_cmd=":SOUR:VOLT {:.9g}", vals=qcodes.validators.Numbers(-10, 10))
+    current = meter.add_parameter("current", get_cmd=":MEAS:CURR?", get_parser=float)
+    _set_nagle(meter.visa_handle, on=not tuned)
+    plan = dataset.Measurement(dataset.load_or_create_experiment(meter.name, "loopback"))
+    plan.register_parameter(bias).register_parameter(current, setpoints=(bias,))
+
+    def run(volts):
+        with redirect_stdout(StringIO()), plan.run() as saver:
+            for value in volts.tolist():
+                bias(value)
+                saver.add_result((bias, value), (current, current()))
+        return lambda: saver.dataset.get_parameter_data()[current.full_name][current.full_name]
+
+    try:
+        yield run
+    finally:
+        meter.close()
+
+
+class _PyMeasureMeter(Instrument):
+    bias = Instrument.setting(
+        ":SOUR:VOLT %.9g", "Set the voltage.", validator=validators.strict_range, values=[-10, 10]
+    )
+    current = Instrument.measurement(":MEAS:CURR?", "Measure the current.")
+
+
+class _PyMeasureSweep(experiment.Procedure):
+    DATA_COLUMNS = ("bias", "current")
+
+    def execute(self):
+        for value in self.volts.tolist():
+            self.meter.bias = value
+            self.emit("results", {"bias": value, "current": self.meter.current})
+            if self.should_stop():
+                break
+
+
+@contextmanager
+def with_pymeasure(address, folder, tuned):
+    ends = {"read_termination": "\n", "write_termination": "\n"}
+    meter = _PyMeasureMeter(address, "meter", includeSCPI=False, visa_library="@py", **ends)
+    _set_nagle(meter.adapter.connection, on=not tuned)
+
+    def run(volts):
+        procedure = _PyMeasureSweep()
+        procedure.meter, procedure.volts = meter, volts
+        results = experiment.Results(procedure, experiment.unique_filename(str(folder)))
+        (worker := experiment.Worker(results)).start()
+        Thread.join(worker)  # its own join does not wait for the file to be closed
+        return lambda: results.data["current"].to_numpy()
+
+    try:
+        yield run
+    finally:
+        meter.adapter.close()
+
+
+@contextmanager
+def with_socket(address, folder):
+    """The floor: no limit, no error check and nothing stored."""
+    with socket.create_connection((HOST, int(address.split("::")[2]))) as link:
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+        def run(volts):
+            found = []
+            for value in volts.tolist():
+                link.sendall(b":SOUR:VOLT %.9g\n" % value)
+                link.sendall(b":MEAS:CURR?\n")
+                found.append(float(link.recv(100)))
+            return lambda: found
+
+        yield run
+
+
+def _set_nagle(resource, on):
+    """pyvisa-py leaves it on, and refuses the VISA attribute."""
+    if not on:
+        resource.visalib.sessions[resource.session].interface.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
