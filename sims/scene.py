@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..physics import echoes
+from ..physics import echoes, signals
 from ..physics.units import LIGHT_M_PER_S, Array
 from .noise import Noise
 from .settings import RadarTwinSettings
@@ -43,6 +43,6 @@ class Scene:
             farther_m = x_m * np.cos(np.radians(view_deg)) - y_m * np.sin(np.radians(view_deg))
             delays_s = np.append(delays_s + 2 * farther_m / LIGHT_M_PER_S, self._clutter_s[pair])
             amplitudes = np.append(amplitudes, np.full(_CLUTTER_POINTS, self._settings.clutter_amplitude))
-            phasors = np.exp(-2j * np.pi * np.outer(frequency_hz, _FLIGHT_S + delays_s))
-            responses.append(self._gains[pair] * (phasors @ amplitudes))
+            delayed = signals.delay_responses(frequency_hz, _FLIGHT_S + delays_s)
+            responses.append(self._gains[pair] * (amplitudes @ delayed))
         return np.array(responses)
