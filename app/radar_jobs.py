@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..drivers.errors import InputError
 from ..lab import Lab, Result, Run, StoredRun
 from ..lab.desk import Desk
-from ..procedures import radar, radar_studies
+from ..procedures import radar, radar_comparison, radar_studies
 from ..procedures.radar import PRETRAINED, Scenes, joined
-from ..procedures.radar_echoes import TARGETS, check_targets
 from ..procedures.radar_recipe import METHODS, Effort, Recipe, check_bench
+from ..procedures.radar_targets import TARGETS, check_targets
 from .arguments import require, require_choice
 from .calibrated import calibrated_run
 from .radar_stored import Earlier, note_recipe
@@ -141,7 +140,7 @@ def compare(
     recipe = _recipe(lab, method, layers, targets)
     effort = _effort(recipe, echoes, epochs)
     with _at_desk(lab, "compare", seed, **_inputs(recipe), echoes=effort.echoes, epochs=effort.epochs) as run:
-        run.finish(joined(recipe, radar_studies.compare(run, recipe, effort)))
+        run.finish(joined(recipe, radar_comparison.compare(run, recipe, effort)))
     return StoredRun(run.path)
 
 
@@ -181,9 +180,9 @@ def analog(
     seed: int = 0,
 ) -> StoredRun:
     """Score a pretraining as an all-analog system, with ring modulators for its ReLUs."""
-    _require_within("the drive", drive, 0.1, 20)
-    _require_within("the bandwidth in GHz", bandwidth_ghz, 0.5, 1000)
-    _require_within("noise", noise, 0, 2)
+    require("the drive", drive, 0.1, 20, whole=False)
+    require("the bandwidth in GHz", bandwidth_ghz, 0.5, 1000, whole=False)
+    require("noise", noise, 0, 2, whole=False)
     earlier = Earlier.open(lab, source, "pretrain")
     recipe, epochs = earlier.recipe, _transfer_epochs(earlier.recipe, epochs)
     _check_echoes(recipe, "test scenes", test_scenes, 1, _MOST_SCENES // 2, 10 * radar_studies.OVERSAMPLING)
@@ -243,15 +242,10 @@ def _check_echoes(recipe: Recipe, name: str, count: int, least: int, most: int, 
     require(name, count, least, min(most, _MOST_SAMPLES // (recipe.shape[1] * copies)))
 
 
-def _require_within(name: str, value: float, low: float, high: float) -> None:
-    if not low <= value <= high:
-        raise InputError(f"{name} must be from {low:g} to {high:g}, not {value}")
-
-
 def _levels(name: str, levels: Sequence[float]) -> list[float]:
     require(f"the number of {name} levels", len(levels), 1, _MOST_LEVELS)
     for level in levels:
-        _require_within(name, level, 0, 2)
+        require(name, level, 0, 2, whole=False)
     return sorted(set(map(float, levels)))
 
 

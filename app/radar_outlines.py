@@ -6,7 +6,7 @@ from pathlib import Path
 from ..drivers.errors import InputError
 from ..drivers.tables import read_columns, read_table
 from ..physics.units import Array
-from ..procedures.radar_echoes import TARGETS
+from ..procedures.radar_targets import TARGETS
 
 
 def read_outline(path: str | Path) -> Array:

@@ -12,6 +12,7 @@ from seeds import over_seeds, parser
 from lightloop.app import jobs
 from lightloop.lab import Lab, write_starter
 from lightloop.procedures.conv_stack import ConvLayer, ConvStack
+from lightloop.procedures.radar_echoes import draw_scenes, simulate_echoes
 
 
 def paper_stack(rng):
@@ -20,8 +21,6 @@ def paper_stack(rng):
 
 
 def one(seed):
-    from lightloop.procedures.radar import draw_scenes, simulate_echoes
-
     rng, found = np.random.default_rng(seed), {}
     with tempfile.TemporaryDirectory() as folder:
         lab = Lab(write_starter(folder), sim_seed=seed)

@@ -1,6 +1,7 @@
 """Convolutions that stay in the analog domain: taps on continuous signals, and an electro-optic nonlinearity."""
 
 import numpy as np
+from scipy import fft
 
 from .signals import low_pass
 from .units import Array
@@ -17,13 +18,14 @@ def ring_activation(signal: Array, drive: float) -> Array:
 
 def tapped(signals: Array, weight: Array, spacing: int) -> Array:
     """Taps `spacing` points apart, on (scenes, inputs, points). Nothing is dropped: a stride is the ADC's affair."""
-    points = signals.shape[2] - (weight.shape[2] - 1) * spacing
+    points, weight = signals.shape[2] - (weight.shape[2] - 1) * spacing, weight.astype(signals.dtype)
     taps = (weight[:, :, tap] @ signals[:, :, tap * spacing :][:, :, :points] for tap in range(weight.shape[2]))
     return np.asarray(sum(taps))
 
 
 def band_limited(signals: Array, step_s: float, bandwidth_hz: float) -> Array:
     """Through a Gaussian filter, along the last axis, with silence before and after."""
-    points = signals.shape[-1]
-    response = low_pass(np.fft.rfftfreq(2 * points, step_s), bandwidth_hz)
-    return np.fft.irfft(np.fft.rfft(signals, 2 * points) * response)[..., :points]
+    size = fft.next_fast_len(2 * signals.shape[-1], real=True)
+    spectra = fft.rfft(signals, size)
+    spectra *= low_pass(fft.rfftfreq(size, step_s), bandwidth_hz)
+    return fft.irfft(spectra, size)[..., : signals.shape[-1]]

@@ -36,13 +36,20 @@ def facet_echoes(outline_m: Array, angles_deg: Array) -> tuple[Array, Array]:
     own_edge = np.maximum(np.searchsorted(along, facets) - 1, 0)
     turn = np.exp(1j * np.radians(angles_deg))[:, None]
     points, corners = turn * np.interp(facets, along, corners), turn * corners
-    start, edge = corners[:, None, :-1], np.diff(corners)[:, None]
-    facing = np.abs(edge[:, 0, own_edge].imag) / length[own_edge]
+    edges = np.diff(corners)
+    facing = np.abs(edges[:, own_edge].imag) / length[own_edge]
 
+    # A ray is level with only a few edges, and only those can shade it.
+    heights, ends = points.imag[..., None], np.array([corners.imag[:, None, :-1], corners.imag[:, None, 1:]])
+    level = (heights > ends.min(axis=0) - 1e-9) & (heights < ends.max(axis=0) + 1e-9)
+    view, facet, which = np.unravel_index(np.flatnonzero(level), level.shape)
+    point, start, edge = points[view, facet], corners[view, which], edges[view, which]
     with np.errstate(divide="ignore", invalid="ignore"):  # an edge along the rays is never crossed
-        share = (points.imag[..., None] - start.imag) / edge.imag
-        in_front = (share >= 0) & (share <= 1) & (start.real + share * edge.real + 1e-6 < points.real[..., None])
-    return 2 * points.real / LIGHT_M_PER_S, np.where(in_front.any(axis=2), 0, 0.15 + 0.35 * facing)
+        share = (point.imag - start.imag) / edge.imag
+        in_front = (share >= 0) & (share <= 1) & (start.real + share * edge.real + 1e-6 < point.real)
+    amplitudes = 0.15 + 0.35 * facing
+    amplitudes[view[in_front], facet[in_front]] = 0
+    return 2 * points.real / LIGHT_M_PER_S, amplitudes
 
 
 def pulse_envelope(time_s: Array, bandwidth_hz: float) -> Array:
@@ -52,16 +59,10 @@ def pulse_envelope(time_s: Array, bandwidth_hz: float) -> Array:
 
 
 def echo_power(delays_s: Array, amplitudes: Array, time_s: Array, carrier_hz: float, bandwidth_hz: float) -> Array:
-    """Envelope power of sub-echoes that add with their RF phase."""
-    phasors = amplitudes * np.exp(-2j * np.pi * carrier_hz * delays_s)
-    return np.asarray(np.abs(pulse_envelope(time_s[:, None] - delays_s, bandwidth_hz) @ phasors) ** 2)
-
-
-def echo_fields(delays_s: Array, amplitudes: Array, time_s: Array, carrier_hz: float, bandwidth_hz: float) -> Array:
-    """Complex envelopes of many echoes, from (echoes, sub-echoes), in single precision for speed."""
+    """Envelope power of sub-echoes (last axis) that add with their RF phase, in single precision for speed."""
     per_s = np.pi * bandwidth_hz / np.sqrt(2 * np.log(2))
     apart = (time_s * per_s).astype(np.float32) - (delays_s * per_s).astype(np.float32)[..., None]
     envelopes = np.exp(-np.minimum(apart * apart, 30))  # smaller numbers are slow
     phase = (-2 * np.pi * carrier_hz * delays_s).astype(np.float32)
-    parts = (np.stack([np.cos(phase), np.sin(phase)], axis=1) * amplitudes[:, None].astype(np.float32)) @ envelopes
-    return np.asarray(parts[:, 0] + 1j * parts[:, 1])
+    phasors = np.stack([np.cos(phase), np.sin(phase)], axis=-2) * amplitudes[..., None, :].astype(np.float32)
+    return np.asarray(np.sum((phasors @ envelopes) ** 2, axis=-2))

@@ -11,9 +11,10 @@ from ..calibration.soundings import Sounding
 from ..drivers.errors import BadReading, BenchChanged
 from ..lab import Result
 from ..physics.units import Array
+from .antennas import Antennas
 from .chain import Chain
 from .conv_stack import ConvLayer, ConvStack
-from .feeds import Antennas, Feed, Source
+from .feeds import Feed, Source
 from .guard import Guard, guarded
 from .passes import Passes
 from .playback import Playback, Player

@@ -1,5 +1,6 @@
 """The signal chain from the AWG to the scope, brought into line for each layer by measuring it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -43,15 +44,15 @@ class Chain:
         self.soundings: list[Sounding] = []  # of the last alignment
         self._travel_ps = np.array([line.travel_ps for line in bench.delay_lines])
         self._timing: list[float] | None = None
-        self._used: list[Taps] = []
+        self._taken = Counter[str]()
 
     @property
     def captures(self) -> int:
-        return sum(taps.captures for taps in self._used)
+        return self._taken.total()
 
     @property
     def check_captures(self) -> int:
-        return sum(taps.check_captures for taps in self._used)
+        return self._taken[CHECK]
 
     @property
     def alignment_captures(self) -> int:
@@ -66,8 +67,7 @@ class Chain:
         positions_ps = self._nominal_ps(source.setting)
         if self.known.path_ps is not None:
             positions_ps = self._within_travel(positions_ps - self.known.path_ps)
-        self._used.append(Taps(self.run, self.bench, self.rings, source, positions_ps))
-        return self._used[-1]
+        return Taps(self.run, self.bench, self.rings, source, positions_ps, self._taken)
 
     def find(self, taps: Taps) -> Sounding:
         """Find the test signal. For playback, the first time, that includes the path's delay and the clocks' skew."""
@@ -75,10 +75,7 @@ class Chain:
             if self._timing is None:
                 (beacon, length), first = player.beacon(), np.zeros(taps.shape)
                 first[0, 0] = 1
-                times = np.arange(length * player.per_sample) / player.per_sample
-                self._timing = taps.capture(
-                    "beacon", beacon, taps.volts(first), times, player.test_averages, lambda v: [*player.timing(v)]
-                )
+                self._timing = taps.trace("beacon", beacon, taps.volts(first), 0, length, lambda v: [*player.timing(v)])
             assert self._timing
             player.locate(self._timing[0])
             taps.skew = self._timing[1]

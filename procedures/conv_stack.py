@@ -71,7 +71,11 @@ class ConvLayer:
         """Raise unless this layer makes of the inputs what a torch module did."""
         ours, theirs = self.digital(inputs), _numbers(given, f"the output of {name}")
         precision = 0.03 if given.element_size() < 4 else 1e-3
-        if ours.size != theirs.size or np.abs(ours.ravel() - theirs.ravel()).max() > precision * np.abs(ours).max():
+        terms = (
+            np.abs(self.weight).sum(axis=(1, 2)).max() * np.abs(inputs).max()
+        )  # which may cancel, but not their errors
+        allowed = precision * max(np.abs(ours).max(), 0.01 * terms)
+        if ours.size != theirs.size or np.abs(ours.ravel() - theirs.ravel()).max() > allowed:
             raise InputError(
                 f"{name} does more than a convolution with its weight, which is all that the chip can run; "
                 "use a plain Conv1d, and do the rest in modules around it"
@@ -146,6 +150,8 @@ class ConvStack:
             or not isinstance(stored.get("layers"), list)
         ):
             raise InputError(f'{path} must have "version": {FORMAT_VERSION} and a list of "layers"')
+        if not isinstance(last_relu := stored.get("last_relu", False), bool):
+            raise InputError(f'{path}: "last_relu" must be true or false')
         layers = []
         for index, layer in enumerate(stored["layers"]):
             if not isinstance(layer, dict) or not {"weight"} <= set(layer) <= {"weight", "bias", "stride", "padding"}:
@@ -154,7 +160,7 @@ class ConvStack:
                 layers.append(ConvLayer(**layer))
             except InputError as error:
                 raise InputError(f"{path}, layer {index}: {error}") from None
-        return cls(layers, last_relu=stored.get("last_relu") is True)
+        return cls(layers, last_relu)
 
     def save(self, path: str | Path) -> None:
         write_whole(Path(path), json.dumps(self.as_json()))

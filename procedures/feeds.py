@@ -1,21 +1,18 @@
-"""What a layer's signals come from, as the taps and the passes see it; and the antennas, which are one such source."""
+"""What a layer's signals come from, as the taps and the passes see it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from ..calibration import CalibrationError
-from ..calibration.soundings import Sounding, sound_pulse
-from ..drivers.data import Waveform
-from ..lab import RadarBench
+from ..calibration.soundings import Sounding
 from ..lab.config_benches import ChipLayer
-from ..physics.echoes import pulse_envelope
 from ..physics.units import Array
 
 Present = Callable[[], None]  # puts a signal on the chip's inputs
-_QUIET_S = 4e-9  # before every echo
-_MOST_APART_PS = 400  # a reflector that is 4 cm off centre gives this
+
+
+class Signal(NamedTuple):
+    present: Present
+    rises: Array | None = None  # above the quiet level, as (channels, samples), if they are known
 
 
 class Source(Protocol):
@@ -49,68 +46,5 @@ class Feed(Protocol):
     def spans(self) -> Sequence[tuple[int, int]]:
         """The stretches of the stream that are presented at once."""
 
-    def present(self, group: int, first: int, stop: int) -> Present | None:
+    def signal(self, group: int, first: int, stop: int) -> Signal | None:
         """A span and what follows it for as far as the taps reach; None if that is all zero."""
-
-    def rises(self, group: int, first: int, stop: int) -> Array | None:
-        """What that presents, as (channels, samples), if it is known."""
-
-
-class Antennas:
-    """Live echoes of scenes, each a target and its angle, in units of the reference reflector's echo.
-
-    It is both the source and the feed.
-    """
-
-    gain_change = 0.25  # the room's clutter adds to the reflector's echo with a new phase each time
-    test_averages, rounding, copies = 512, 0.0, 1
-
-    def __init__(
-        self,
-        bench: RadarBench,
-        setting: ChipLayer,
-        scenes: Sequence[tuple[str, float]],
-        samples: int,
-        outlines_m: Mapping[str, Array] | None = None,
-    ) -> None:
-        self._bench, self.setting, self._scenes, self._outlines_m = bench, setting, scenes, outlines_m or {}
-        self.count, self.samples = len(scenes), samples
-        self.scales, self.factors = np.ones((1, len(bench.config.inputs))), np.ones((1, self.count))
-        self.spans: Sequence[tuple[int, int]] = [(n * samples, (n + 1) * samples) for n in range(self.count)]
-
-        spacing_s, rate_hz, pulse = setting.tap_spacing_ps * 1e-12, bench.awg.sample_rate_hz, bench.config.pulse
-        duration_s = (samples + 2 * len(bench.config.banks)) * spacing_s + 2 * _QUIET_S
-        time_s = np.arange(bench.awg.fit_length(int(duration_s * rate_hz))) / rate_hz - _QUIET_S
-        shape = pulse_envelope(time_s, pulse.bandwidth_ghz * 1e9) * np.cos(2e9 * np.pi * pulse.centre_ghz * time_s)
-        self._waveforms = {pulse.awg_channel: Waveform(shape, pulse.amplitude_vpp)}
-        self._period = time_s.size / rate_hz / spacing_s
-        self.quiet, self.per_sample = int(_QUIET_S / spacing_s), round(spacing_s / 25e-12)
-        self.test_window = (0.0, int(self._period) + 5)
-
-    def test_signal(self) -> Present:
-        return self._scene("reflector", 0.0)
-
-    def sound(self, traces: Array) -> Sounding:
-        found = sound_pulse(traces, self.per_sample, self._period)
-        found.arrivals[:] -= (self.samples - 1) / 2  # the reflector stands in the middle of a scene
-        if (apart_ps := found.inputs_late.max() * self.setting.tap_spacing_ps) > _MOST_APART_PS:
-            raise CalibrationError(
-                f"the reflector's echo comes {apart_ps:.0f} ps later on input {found.inputs_late.argmax()}; "
-                "centre the reflector, and match the antenna pairs' distances and cables"
-            )
-        return found
-
-    def present(self, group: int, first: int, stop: int) -> Present:
-        return self._scene(*self._scenes[first // self.samples])
-
-    def rises(self, group: int, first: int, stop: int) -> None:
-        return None
-
-    def _scene(self, target: str, angle_deg: float) -> Present:
-        def present() -> None:
-            self._bench.wire("antennas")
-            self._bench.modulate(self.setting.sideband_ghz)
-            self._bench.place(target, angle_deg, self._outlines_m.get(target))
-            self._bench.play(self._waveforms)
-
-        return present

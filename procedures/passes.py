@@ -67,19 +67,20 @@ class Passes:
         feed, starts, banks = self._feed, self._starts, taps.shape[0]
         pieces, worst = [], 0.0
         for group in np.flatnonzero(self.tiles.any(axis=(1, 2, 3, 4))).tolist():
-            present, rises = feed.present(group, first, stop), feed.rises(group, first, stop)
+            if not (signal := feed.signal(group, first, stop)):
+                continue
             for part, tiles in enumerate(self.tiles[group]):
                 own = slice(*np.searchsorted(starts, [first - part * banks, stop - part * banks]))
-                if present is None or own.start == own.stop or not tiles.any():
+                if own.start == own.stop or not tiles.any():
                     continue
                 indices, length = starts[own] + (part + 1) * banks - 1 - first, stop - first + banks
                 copies = indices + length * np.arange(feed.copies)[:, None]
                 where: dict[str, Any] = labels | {"first": first, "group": group, "part": part}
-                read = partial(taps.read, present, copies, length * feed.copies, averages, **where)
+                read = partial(taps.read, signal.present, copies, length * feed.copies, averages, **where)
                 sums = _signed(tiles / taps.sounding.gains, read)
                 pieces.append((own, feed.factors[group, starts[own] // feed.samples] * sums))
-                if rises is not None:
-                    digital = np.einsum("obc,cnb->on", tiles, rises[:, indices[:, None] - np.arange(banks)])
+                if signal.rises is not None:
+                    digital = np.tensordot(tiles.mT, signal.rises.take(indices - np.arange(banks)[:, None], axis=1))
                     missed = np.sqrt(np.mean((sums - digital) ** 2, axis=1))
                     missed -= (1 + 4 / np.sqrt(indices.size)) * self._noise(taps, tiles, averages)
                     worst = max(worst, float((missed / (np.linalg.norm(tiles, axis=(1, 2)) + 1e-300)).max()))

@@ -1,6 +1,7 @@
 """Stored signals from the AWG: predistorted for the modulators, and many inputs to a waveform."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from scipy.fft import next_fast_len
@@ -21,7 +22,7 @@ from ..lab import RadarBench
 from ..lab.config_benches import ChipLayer
 from ..physics.signals import rounded
 from ..physics.units import Array
-from .feeds import Present
+from .feeds import Present, Signal
 
 _MOST_AWG_SAMPLES = 2**19  # what an M8194A holds; a longer waveform would save no time worth having
 _PATHS_S = (-0.1e-6, 2e-6)  # from the trigger to the detectors; the longest is 400 m of fibre
@@ -29,6 +30,7 @@ _MOST_APART, _APART_PS = 16, 1.5  # between the inputs: in samples, and what is 
 _CODES = 127  # to each side, on both AWGs
 _PILOT, _LEAD = 1536, 96
 _PEDESTAL = 0.04  # of a sideband's power. Its amplitude would have a kink at 0, and so a wide band
+_BLOCK = 2**14  # AWG samples that are worked on together, since they stay in the processor's cache
 _STRAIGHT = 0.001  # RMS, of the range
 
 
@@ -104,24 +106,36 @@ class Player:
         bench, setting, step = self._bench, self.setting, 512
         wanted = int((levels.shape[1] + max(rest, self.quiet) + self._taps + 4 + self.waits.max()) * self._awg_samples)
         size = bench.awg.fit_length(min(step * next_fast_len(-(-wanted // step)), max(wanted, _MOST_AWG_SAMPLES)))
-        between = np.column_stack([quiet, levels, quiet, quiet])
-        index = np.arange(size) / self._awg_samples
-        power = [blended(row, np.maximum(index - wait, 0)) for row, wait in zip(between, self.waits, strict=True)]
         cycles = round(setting.sideband_ghz * 1e9 * size / bench.awg.sample_rate_hz)  # whole ones, as it loops
-        carrier = np.cos(2 * np.pi * cycles / size * np.arange(size))
-        waveforms = {
-            item.awg_channel: Waveform(
-                rounded(np.interp(row, LEVELS, drive) * carrier, _CODES, cycles / size), bench.config.playback_vpp
-            )
-            for item, row, drive in zip(bench.config.inputs, power, self.drives, strict=True)
-        }
+        between = np.column_stack([quiet, levels, quiet, quiet])
+        inputs = list(zip(bench.config.inputs, between, self.drives, self.waits, strict=True))
+
+        @cache  # and never made for steps that a resume only recalls
+        def waveforms() -> dict[int, Waveform]:
+            return {
+                item.awg_channel: Waveform(self._samples(row, drive, wait, size, cycles), bench.config.playback_vpp)
+                for item, row, drive, wait in inputs
+            }
 
         def present() -> None:
             bench.wire("playback")
             bench.modulate(setting.sideband_ghz)
-            bench.play(waveforms)
+            bench.play(waveforms())
 
         return present, size / self._awg_samples
+
+    def _samples(self, levels: Array, drive: Array, wait: float, size: int, cycles: int) -> Array:
+        """One input's AWG samples: its levels, each eased into the next, predistorted and put on the carrier."""
+        samples, slopes = np.empty(size), np.append(np.diff(drive), 0)
+        for first in range(0, size, _BLOCK):
+            at = np.arange(first, min(first + _BLOCK, size))
+            index = np.maximum(at / self._awg_samples - wait, 0)
+            start = min(int(index[0]), levels.size - 2)
+            step = blended(levels[start : int(index[-1]) + 2], index - start).clip(0, 1) * (LEVELS.size - 1)
+            below = step.astype(int)  # LEVELS are even, so there is no need for np.interp's search
+            carrier = np.cos((at * cycles % size * (2 * np.pi / size)).astype(np.float32)) if cycles else 1
+            samples[first : first + _BLOCK] = (drive[below] + (step - below) * slopes[below]) * carrier
+        return rounded(samples, _CODES, cycles / size).astype(np.float32)
 
     def _play_pilot(self, rest: int) -> tuple[Present, float]:
         inputs = len(self.drives)
@@ -154,12 +168,13 @@ class Playback:
         total, length = self.count * self.samples, min(room, self._pack * self.samples)
         return [(first, min(first + length, total)) for first in range(0, total, length)]
 
-    def present(self, group: int, first: int, stop: int) -> Present | None:
-        if not (rises := self.rises(group, first, stop)).any():
+    def signal(self, group: int, first: int, stop: int) -> Signal | None:
+        if not (rises := self._rises(group, first, stop)).any():
             return None
-        return self._player.play(self._quiet[group, :, None] + np.tile(rises, self.copies), self._quiet[group])[0]
+        quiet = self._quiet[group]
+        return Signal(self._player.play(quiet[:, None] + np.tile(rises, self.copies), quiet)[0], rises)
 
-    def rises(self, group: int, first: int, stop: int) -> Array:
+    def _rises(self, group: int, first: int, stop: int) -> Array:
         width = len(self._player.drives)
         index, at = np.divmod(np.arange(first, min(stop + self._taps - 1, self.count * self.samples)), self.samples)
         values = self._inputs[:, group * width : (group + 1) * width][index, :, at].T

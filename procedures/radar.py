@@ -11,16 +11,17 @@ from ..calibration.scoring import confusion, nrmse
 from ..lab import Result, Run
 from ..physics.units import Array
 from .acquire import acquire_stack, feature_arrays
+from .antennas import Antennas
 from .chain import Chain
 from .conv_stack import ConvStack
-from .feeds import Antennas
-from .radar_echoes import TARGETS, draw_scenes, outlines_of, sample_times_s, simulate_echoes, spread_scenes
+from .radar_echoes import draw_scenes, sample_times_s, simulate_echoes, spread_scenes
 from .radar_recipe import Effort, Recipe
+from .radar_targets import outlines_of
 
 if TYPE_CHECKING:
     from .radar_network import RadarNetwork, Rows
 
-__all__ = ["TARGETS", "draw_scenes", "simulate_echoes"]
+__all__ = ["draw_scenes", "simulate_echoes"]
 
 PRETRAINED = "pretrained_"  # before the names of the classifier's arrays as they were before transfer
 _PRETRAINING_SHARE, _TRANSFER_SHARE = 1600 / 2000, 220 / 320

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import torch
 from torch import nn
+from torch.optim.adamw import adamw
 
 from ..physics.units import Array
 from .conv_stack import ConvStack
@@ -33,12 +35,29 @@ def on_one_thread() -> Iterator[None]:
 def seeded(seed: int) -> Iterator[None]:
     """Torch's randomness from this seed, on one thread. The user's own generator is left alone."""
     with torch.random.fork_rng(devices=[]), on_one_thread():
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)  # torch.manual_seed would also seed every GPU
         yield
 
 
 def as_tensor(values: Array) -> torch.Tensor:
     return torch.tensor(values, dtype=torch.float32)
+
+
+def descent(part: nn.Module, decay: float = 0.0) -> Callable[[torch.Tensor, float], None]:
+    """A function that takes one step of AdamW down a loss, at a rate. With no decay, that is Adam.
+
+    The optimiser classes would import torch's compiler, which takes as long as torch itself.
+    """
+    weights: list[torch.Tensor] = list(part.parameters())
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    counts = [torch.zeros(()) for _ in weights]
+    usual = partial(adamw, fused=True, amsgrad=False, beta1=0.9, beta2=0.999, eps=1e-8, maximize=False)
+
+    def step(loss: torch.Tensor, rate: float) -> None:
+        slopes = [slope.contiguous() for slope in torch.autograd.grad(loss, weights)]
+        usual(weights, slopes, means, squares, [], counts, lr=rate, weight_decay=decay)
+
+    return step
 
 
 class RadarNetwork:
@@ -115,18 +134,20 @@ class RadarNetwork:
             return np.concatenate([part(rows).numpy() for rows in torch.split(as_tensor(inputs), 2000)])
 
     def _accuracies(self, part: nn.Module, *sets: Rows) -> list[float]:
-        scored = [(inputs[:_SCORED_EACH_EPOCH], labels[:_SCORED_EACH_EPOCH]) for inputs, labels in sets]
-        return [float(np.mean(self._outputs(part, inputs).argmax(axis=1) == labels)) for inputs, labels in scored]
+        def scored(inputs: Array, labels: Array) -> float:
+            some = slice(None, None, -(-len(labels) // _SCORED_EACH_EPOCH))  # the rows may go target by target
+            return float(np.mean(self._outputs(part, inputs[some]).argmax(axis=1) == labels[some]))
+
+        return [scored(*rows) for rows in sets]
 
     @on_one_thread()
     def _fit(self, part: nn.Module, train: Rows, held_out: Rows, epochs: int, advance: Callable[[], None]) -> Array:
         values, targets, curve = as_tensor(train[0]), torch.eye(self._classes)[train[1]], []
-        optimiser = torch.optim.Adam(part.parameters(), _LEARNING_RATE)
+        descend = descent(part)
         for _ in range(epochs):
             for rows in torch.split(torch.from_numpy(self._rng.permutation(len(values))), _BATCH):
-                optimiser.zero_grad()
-                nn.functional.binary_cross_entropy_with_logits(part(values[rows]), targets[rows]).backward()  # type: ignore[no-untyped-call]
-                optimiser.step()
+                loss = nn.functional.binary_cross_entropy_with_logits(part(values[rows]), targets[rows])
+                descend(loss, _LEARNING_RATE)
             curve.append(self._accuracies(part, train, held_out))
             advance()
         return np.array(curve)

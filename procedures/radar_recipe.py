@@ -10,7 +10,8 @@ from ..drivers.errors import InputError
 from ..lab.config_benches import RadarConfig
 from ..physics.echoes import ANTENNA_ANGLES_DEG
 from ..physics.units import Array
-from .radar_echoes import WINDOW_PS, Target, imperfect_echoes, outlines_of, sample_times_s, simulate_echoes
+from .radar_echoes import WINDOW_PS, imperfect_echoes, sample_times_s, simulate_echoes
+from .radar_targets import Target, outlines_of
 
 if TYPE_CHECKING:
     from .radar_network import RadarNetwork

@@ -9,7 +9,7 @@ from torch import nn
 
 from ..physics.units import Array
 from .conv_stack import ConvLayer, ConvStack
-from .radar_network import CHANNELS, STRIDE, TAPS, RadarNetwork, Rows, as_tensor, seeded
+from .radar_network import CHANNELS, STRIDE, TAPS, RadarNetwork, Rows, as_tensor, descent, seeded
 
 _HIDDEN, _BATCH, _DECAY = 192, 256, 0.05
 _PRETRAINING_RATE, _TRANSFER_RATE = 6e-3, 2e-3
@@ -81,7 +81,7 @@ class RobustNetwork(RadarNetwork):
 
         def batches() -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
             for rows in torch.split(torch.randperm(len(labels)), _BATCH):
-                yield echoes[rows], labels[rows]
+                yield echoes.index_select(0, rows), labels[rows]
 
         steps = math.ceil(len(labels) / _BATCH)
         return self._descend(self.whole, batches, steps, _PRETRAINING_RATE, (train, held_out), epochs, advance)
@@ -97,7 +97,7 @@ class RobustNetwork(RadarNetwork):
         def batches() -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
             for some in torch.split(torch.randperm(measured), _MEASURED_BATCH):
                 rows = torch.cat([some, torch.randint(measured, len(labels), (_BATCH - len(some),))])
-                yield _noisy(values[rows]), classes[rows]
+                yield _noisy(values.index_select(0, rows)), classes[rows]
 
         steps = math.ceil(measured / _MEASURED_BATCH)
         return self._descend(self.classifier, batches, steps, _TRANSFER_RATE, (train, held_out), epochs, advance)
@@ -119,15 +119,13 @@ class RobustNetwork(RadarNetwork):
         epochs: int,
         advance: Callable[[], None],
     ) -> Array:
-        optimiser, curve = torch.optim.AdamW(part.parameters(), rate, weight_decay=_DECAY, fused=True), []
+        descend, curve = descent(part, _DECAY), []
         with seeded(int(self._rng.integers(2**63))):
             for epoch in range(epochs):
                 for step, (inputs, labels) in enumerate(batches()):
                     done = (epoch + (step + 0.5) / steps) / epochs  # the rate rises, then falls to nothing
-                    optimiser.param_groups[0]["lr"] = rate * min(done / 0.1, 1) * math.cos(done * math.pi / 2) ** 2
-                    optimiser.zero_grad()
-                    nn.functional.cross_entropy(part(inputs), labels).backward()  # type: ignore[no-untyped-call]
-                    optimiser.step()
+                    share = min(done / 0.1, 1) * math.cos(done * math.pi / 2) ** 2
+                    descend(nn.functional.cross_entropy(part(inputs), labels), rate * share)
                 curve.append(self._accuracies(part, *scored))
                 advance()
         return np.array(curve)

@@ -1,73 +1,26 @@
-"""The first paper's numerical studies, all in the physics model: its comparisons, analog errors, the analog system."""
+"""The first paper's studies of analog errors and of an all-analog system, both in the physics model."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
-from ..calibration.scoring import confusion, nrmse
+from ..calibration.scoring import nrmse
 from ..lab import Result, Run
 from ..physics.analog import band_limited, ring_activation, tapped
 from ..physics.units import Array
 from .conv_stack import ConvStack
-from .radar import Scenes, accuracy, rehearsal, score, simulate_set
+from .radar import Scenes, accuracy, rehearsal, score
 from .radar_echoes import sample_times_s, spread_scenes
-from .radar_recipe import Effort, Recipe, least_samples
+from .radar_recipe import Recipe
 
 if TYPE_CHECKING:
     from .radar_network import RadarNetwork
 
 TRAINING_SCENES, OVERSAMPLING = 220, 8
 DRIVE = 2.0  # half widths at full scale, at which a ring treats echoes most like a ReLU
-_FULL_SCALE_PERCENTILE, _MOST_EMBEDDED = 99.5, 300
-
-
-def compare(run: Run, recipe: Recipe, effort: Effort) -> Result:
-    """Train the network, and each of its rivals, on the same echoes."""
-    echoes, _ = simulate_set(run, recipe, effort.echoes)
-    labels, layers, full = echoes.labels[echoes.validation], recipe.layers, echoes.values
-    slow = down_sampled(full, 2**layers)
-    rivals = {
-        "extractor": (full, layers),
-        "no_extractor": (full, 0),
-        "one_channel": (full[:, :1], layers),
-        "down_sampled": (np.pad(slow, [(0, 0), (0, 0), (0, max(least_samples(layers) - slow.shape[2], 0))]), layers),
-        "down_sampled_no_extractor": (slow, 0),
-        # Ours: four feature maps need as many samples in all as two antenna pairs at twice their rate.
-        "same_data_no_extractor": (down_sampled(full, 2 ** (layers - 1)), 0),
-        # Ours: what a plain filter after a detector would do, with nothing learnt.
-        "averaged_no_extractor": (down_sampled(uniform_filter1d(full, 2**layers, mode="constant"), 2**layers), 0),
-    }
-
-    def train(inputs: Array, depth: int) -> dict[str, Any]:
-        network = recipe.network(run.rng, inputs.shape[1:], depth)
-        held_out = inputs[echoes.validation], labels
-        network.pretrain((inputs[echoes.train], echoes.labels[echoes.train]), held_out, effort.epochs, run.advance)
-        digitised = network.stack().digital(inputs[:1])[-1] if depth else inputs[0]
-        return {"scores": network.echo_scores(held_out[0]), "digitised": digitised.size}
-
-    run.stage("Comparing", len(rivals) * (effort.epochs + 1))
-    trained = [run.step("training", partial(train, *rival), rival=name) for name, rival in rivals.items()]
-    scores = np.array([each["scores"] for each in trained])
-    counts = np.array([confusion(labels, each.argmax(axis=1), len(recipe.targets)) for each in scores])
-    return Result(
-        {f"accuracy_{name}": accuracy(each, labels) for name, each in zip(rivals, scores, strict=True)}
-        | {"validation_echoes": labels.size},
-        {
-            "rival": (("rival",), np.array(list(rivals))),
-            "digitised_samples": (("rival",), np.array([each["digitised"] for each in trained])),
-            "confusion": (("rival", "target", "predicted"), counts),
-            "scores": (("rival", "input", "predicted"), scores[:, :_MOST_EMBEDDED]),
-            "label": (("input",), labels[:_MOST_EMBEDDED]),
-        },
-    )
-
-
-def down_sampled(echoes: Array, factor: int) -> Array:
-    """As a slower ADC would take them, with one sample on the turntable's centre."""
-    return echoes[..., echoes.shape[-1] // 2 % factor :: factor]
+_FULL_SCALE_PERCENTILE = 99.5
 
 
 def flawed_features(stack: ConvStack, echoes: Array, noise: float, error: float, rng: np.random.Generator) -> Array:
@@ -127,7 +80,7 @@ def analog_waveforms(
     outputs, values, spacing = [], echoes, OVERSAMPLING
     for index, layer in enumerate(stack.layers):
         values = blur(activation(values)) if index else values
-        values = blur(tapped(values, layer.weight, spacing)) + layer.bias[:, None]
+        values = blur(tapped(values, layer.weight, spacing)) + layer.bias[:, None].astype(values.dtype)
         outputs.append(values)
         spacing *= layer.stride
     return outputs

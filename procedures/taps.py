@@ -1,5 +1,6 @@
 """The chip's taps as one source sees them: captures at given weights, and soundings with its test signal."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -10,10 +11,12 @@ from ..calibration.soundings import Sounding
 from ..drivers.data import Trace
 from ..drivers.errors import BadReading
 from ..lab import RadarBench, Run
-from ..physics.signals import sample
+from ..physics.signals import sample, sample_filtered
 from ..physics.units import Array
 from .feeds import Present, Source
 from .guard import CHECK
+
+_Keep = Callable[[Array, Callable[[Array], Array]], Any]  # of the scope's voltages, and the index in them of any time
 
 
 class Taps:
@@ -22,12 +25,14 @@ class Taps:
     sounding: Sounding
     test_traces: Array
 
-    def __init__(self, run: Run, bench: RadarBench, rings: WeightMap, source: Source, positions_ps: Array) -> None:
+    def __init__(
+        self, run: Run, bench: RadarBench, rings: WeightMap, source: Source, positions_ps: Array, taken: Counter[str]
+    ) -> None:
         self.run, self.bench, self.rings, self.source, self.positions_ps = run, bench, rings, source, positions_ps
         self.shape = (len(bench.config.banks), len(bench.config.inputs))
         self.skew = 0.0  # the share by which the scope's clock runs fast against the AWG's
         self.usual_weight = 0.0  # curves leave crosstalk, so the other rings hold this while one's gain is measured
-        self.captures = self.check_captures = 0
+        self._taken = taken  # captures, by the name of their step
         self._parked = np.ones(rings.shape, bool)
         self._parked[:, bench.config.driven] = False
         bench.check_heat(self.volts(np.zeros(self.shape)))  # weight 0 takes the most heat
@@ -52,10 +57,25 @@ class Taps:
         return found
 
     def test(self, name: str, volts: Array) -> Array:
+        return np.asarray(self.trace(name, self.source.test_signal(), volts, *self.source.test_window), float)
+
+    def trace(
+        self,
+        name: str,
+        present: Present,
+        volts: Array,
+        first: float,
+        length: int,
+        keep: Callable[[Array], Any] = np.float32,
+    ) -> Any:
+        """What `keep` makes of a test signal's voltages, over `length` samples from `first`."""
         source = self.source
-        first, length = source.test_window
         times = first + np.arange(length * source.per_sample) / source.per_sample
-        return np.asarray(self.capture(name, source.test_signal(), volts, times, source.test_averages), float)
+
+        def resampled(seen: Array, index_of: Callable[[Array], Array]) -> Any:
+            return keep(sample(seen, index_of(times)))
+
+        return self._capture(name, present, volts, times[[0, -1]], source.test_averages, resampled)
 
     def read(
         self, present: Present, indices: Array, length: int, averages: int, weights: Array, **labels: Any
@@ -65,38 +85,34 @@ class Taps:
         `indices` has a row for each copy of the signal, and their mean is given.
         """
         found, quiet = self.sounding, self.source.quiet
-        fine, origin = found.fine, self.source.test_window[0] + float(found.late.mean())
+        origin = self.source.test_window[0] + float(found.late.mean())
         # Always to the same end, so that the scope is set up only once.
-        times = origin + np.arange(-quiet * fine, (length + 3) * fine) / fine
+        window = origin + np.array([-quiet, length + 3 - 1 / found.fine])
 
-        def receive(volts: Array) -> Array:
-            windows = np.lib.stride_tricks.sliding_window_view(volts, found.receiver.size)
-            level_v = volts[: quiet * fine * 3 // 4].mean() * found.receiver.sum()
-            received = windows[(indices + quiet) * fine - found.receiver.size // 2] @ found.receiver - level_v
-            return np.asarray(received.mean(axis=0), np.float32)
+        def receive(seen: Array, index_of: Callable[[Array], Array]) -> Array:
+            begins, later, ends = index_of(window[0] + np.array([0, 1 / found.fine, 0.75 * quiet]))
+            level_v = seen[max(round(begins), 0) : round(ends)].mean() * found.receiver.sum()
+            received = sample_filtered(seen, index_of(origin + indices), found.receiver, later - begins)
+            return np.asarray(received.mean(axis=0) - level_v, np.float32)
 
-        return np.asarray(self.capture("pass", present, self.volts(weights), times, averages, receive, **labels), float)
+        return np.asarray(
+            self._capture("pass", present, self.volts(weights), window, averages, receive, **labels), float
+        )
 
-    def capture(
-        self,
-        name: str,
-        present: Present,
-        volts: Array,
-        times: Array,
-        averages: int,
-        keep: Callable[[Array], Any] = np.float32,
-        **labels: Any,
+    def _capture(
+        self, name: str, present: Present, volts: Array, window: Array, averages: int, keep: _Keep, **labels: Any
     ) -> Any:
-        """One step. Of the scope's voltages at these times from the trigger, it stores what `keep` makes of them."""
-        bench, time_s = self.bench, times * (self.source.setting.tap_spacing_ps * 1e-12 * (1 + self.skew))
-        margin_s = 0.01 * float(time_s[-1] - time_s[0])  # a scope rounds its time base
+        """One step, which stores what `keep` makes of the trace between these two times from the trigger."""
+        bench, sample_s = self.bench, self.source.setting.tap_spacing_ps * 1e-12 * (1 + self.skew)
+        start_s, stop_s = (window * sample_s).tolist()
+        margin_s = 0.01 * (stop_s - start_s)  # a scope rounds its time base
 
         def take(heat: Array, shots: int) -> Trace:
             bench.light("lasers")
             bench.delay(self.positions_ps.tolist())
             present()
             bench.heat(heat)
-            return bench.capture((float(time_s[0]) - margin_s, float(time_s[-1]) + margin_s), shots)
+            return bench.capture((start_s - margin_s, stop_s + margin_s), shots)
 
         def measure() -> Any:
             trace = take(volts, averages)
@@ -104,11 +120,10 @@ class Taps:
                 if _is_flat(take(self.volts(np.ones(self.shape)), max(averages, 256))):
                     raise BadReading("no test signal or input reaches the scope; check the lasers and cables")
                 trace = take(volts, averages)
-            return keep(sample(trace.volts, (time_s - trace.start_s) / trace.step_s))
+            return keep(trace.volts, lambda times: (times * sample_s - trace.start_s) / trace.step_s)
 
         before, value = self.run.steps_done, self.run.step(name, measure, volts=volts, **labels)
-        self.captures += self.run.steps_done - before  # a resume's drift check is no step
-        self.check_captures += (self.run.steps_done - before) * (name == CHECK)
+        self._taken[name] += self.run.steps_done - before  # a resume's drift check is no step
         return value
 
 

@@ -207,6 +207,7 @@ def test_a_model_survives_its_file(tmp_path, rng):
     ("text", "message"),
     [
         ("PK\x03", "not a JSON model"),
+        ('{"version": 1, "layers": [{"weight": [[[1]]]}], "last_relu": 1}', "true or false"),
         ('{"version": 2, "layers": []}', '"version": 1'),
         ('{"version": 1, "layers": [{"weight": [[[1]]], "strid": 2}]}', "layer 0: it needs weight"),
         ('{"version": 1, "layers": [{"weight": [[[1], [1, 2]]]}]}', "equal length"),
@@ -242,6 +243,15 @@ def test_a_computed_weight_is_brought_up_to_date_and_a_last_relu_is_applied(cali
     inputs = torch.randn(5, 2, 30)
     output = jobs.acquire(calibrated, ConvStack.load(tmp_path / "model.json"), inputs).arrays["output"]
     assert output == pytest.approx(trained(inputs).numpy(force=True), abs=0.03)
+
+
+def test_a_convolution_whose_terms_cancel_is_still_a_plain_one():
+    conv, inputs = nn.Conv1d(1, 1, 3, bias=False), 1000 + torch.arange(50.0).reshape(1, 1, -1) / 7
+    conv.weight.data[:] = torch.tensor([0.1, -0.2, 0.1])
+    layer = ConvLayer.from_torch(conv)
+    layer.require_equal(inputs.double().numpy(), conv(inputs), "it")
+    with pytest.raises(InputError, match="does more than a convolution"):
+        layer.require_equal(inputs.double().numpy(), conv(inputs) + 0.1, "it")
 
 
 def test_a_padding_that_would_fill_the_memory_is_refused(lab):

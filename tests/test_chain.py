@@ -1,5 +1,7 @@
 """The delay and modulator calibrations, and a torch network with the chip in its loop."""
 
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -8,12 +10,13 @@ from scipy.special import j1
 from torch import nn
 
 from lightloop.app import jobs
+from lightloop.app.calibrated import calibrated_run
 from lightloop.app.on_chip import on_chip
 from lightloop.app.report import write_report
 from lightloop.calibration import CalibrationError
 from lightloop.drivers import BenchChanged, InputError
 from lightloop.lab import Lab
-from lightloop.physics.signals import rounded
+from lightloop.physics.signals import rounded, sample, sample_filtered, sample_periodic
 from lightloop.procedures.conv_stack import ConvLayer, ConvStack
 from lightloop.procedures.taps import Taps
 from lightloop.sims.radar_bench import RadarPhysics
@@ -85,6 +88,19 @@ def test_rounding_errors_cancel_at_the_carrier(rng, cycles_per_sample):
     assert abs((codes - 125 * signal) @ np.exp(2j * np.pi * cycles_per_sample * np.arange(6000))) < 3  # or about 22
 
 
+@pytest.mark.parametrize(("step", "tolerance"), [(1, 1e-5), (0.5, 0.01), (1.1, 0.01), (2.5, 0.01)])
+def test_a_filter_between_samples_is_the_sum_of_its_points(rng, step, tolerance):
+    signal, kernel = np.convolve(rng.random(500), [0.25, 0.5, 0.25]), rng.normal(size=17)
+    index = rng.uniform(40, 460, (2, 50))
+    points = sample(signal, index[..., None] + step * np.arange(-8, 9))
+    assert sample_filtered(signal, index, kernel, step) == pytest.approx(points @ kernel, abs=tolerance)
+
+
+def test_a_periodic_signal_is_sampled_from_its_spectrum(rng):
+    signal, index = rng.random(64), rng.uniform(-64, 128, 100)
+    assert sample_periodic(np.fft.rfft(signal), index) == pytest.approx(sample(np.tile(signal, 5), index + 128))
+
+
 def test_any_network_runs_forward_on_the_chip_and_backward_through_its_model(calibrated):
     torch.manual_seed(0)
     network = nn.Sequential(
@@ -120,6 +136,15 @@ def test_kernels_are_fine_tuned_with_the_chip_in_the_loop(calibrated, tmp_path):
             optimiser.step()
     assert conv.weight.numpy(force=True) == pytest.approx(wanted.numpy(), abs=0.02)
     assert len(calibrated.runs.open(chip.run).requests()) == 4  # the operator sets up once
+
+
+def test_a_long_run_lets_go_of_its_earlier_alignments(calibrated):
+    with calibrated_run(calibrated, "alignments", 0) as job:
+        chain = job.chain()
+        chain.find(taps := chain.taps(chain.player(job.bench.config.layers[1])))
+        held = weakref.ref(taps)
+        del taps
+        assert (held(), chain.captures) == (None, 8)
 
 
 def some_layer(rng, inputs=20):

@@ -1,7 +1,10 @@
 """The radar study's physics, its training, and the steps that need no bench."""
 
+import copy
+
 import numpy as np
 import pytest
+import torch
 from conftest import paper_stack
 from scipy.special import j1
 from test_radar import WEDGE, stopped
@@ -16,11 +19,13 @@ from lightloop.physics import analog, echoes
 from lightloop.physics.units import LIGHT_M_PER_S
 from lightloop.procedures import radar_echoes, radar_studies
 from lightloop.procedures.conv_stack import ConvLayer, ConvStack
-from lightloop.procedures.radar import draw_scenes, simulate_echoes
+from lightloop.procedures.radar_echoes import draw_scenes, simulate_echoes
+from lightloop.procedures.radar_network import descent, seeded
 from lightloop.procedures.radar_recipe import Recipe
 from lightloop.procedures.radar_robust import matched
+from lightloop.procedures.radar_targets import check_targets
 
-LETTERS = radar_echoes.check_targets("IMLC")
+LETTERS = check_targets("IMLC")
 
 
 @pytest.fixture
@@ -39,9 +44,12 @@ def test_a_turned_plate_has_the_delays_and_amplitudes_of_its_geometry():
 
 def test_the_fast_echoes_are_the_exact_ones():
     time_s, outline_m = np.arange(-23, 24) * 200e-12, echoes.LETTERS["M"]
-    fields = echoes.echo_fields(*echoes.facet_echoes(outline_m, np.array([17.0, 123.0])), time_s, 10e9, 4e9)
-    exact = [echoes.echo_power(*echoes.sub_echoes(outline_m, angle), time_s, 10e9, 4e9) for angle in (17, 123)]
-    assert np.abs(fields) ** 2 == pytest.approx(np.array(exact), abs=1e-3)
+    fast = echoes.echo_power(*echoes.facet_echoes(outline_m, np.array([17.0, 123.0])), time_s, 10e9, 4e9)
+    for power, angle_deg in zip(fast, (17, 123), strict=True):
+        delays_s, amplitudes = echoes.sub_echoes(outline_m, angle_deg)
+        phasors = amplitudes * np.exp(-2j * np.pi * 10e9 * delays_s)
+        exact = echoes.pulse_envelope(time_s[:, None] - delays_s, 4e9) @ phasors
+        assert power == pytest.approx(np.abs(exact) ** 2, abs=1e-3)
 
 
 def test_with_perfect_parts_only_the_receivers_curve_is_left(lab, rng, monkeypatch):
@@ -104,6 +112,35 @@ def test_retraining_fits_the_classifier_and_leaves_the_kernels(lab, rng, method)
     assert network.stack().as_json() == stack.as_json()
 
 
+def test_a_curve_over_many_scenes_covers_every_target(lab, rng):
+    network, features = Recipe(lab.radar_config, "paper", 2, LETTERS).network(rng), np.zeros((8000, 4, 11))
+    sorted_rows = features, np.arange(4).repeat(2000)
+    curve = network.retrain((features[:1], np.array([0])), sorted_rows, 1, lambda: None, lambda: sorted_rows)
+    assert curve[0, 1] == 0.25
+
+
+def test_a_descent_takes_the_steps_of_adamw():
+    with seeded(0):
+        inputs, ours = torch.randn(9, 5), torch.nn.Linear(5, 3)
+    theirs = copy.deepcopy(ours)
+    descend, optimiser = descent(ours, 0.3), torch.optim.AdamW(theirs.parameters(), 0.1, weight_decay=0.3)
+    for _ in range(3):
+        descend(ours(inputs).square().sum(), 0.1)
+        optimiser.zero_grad()
+        theirs(inputs).square().sum().backward()
+        optimiser.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_seeding_leaves_the_users_generators_alone(monkeypatch):
+    reseeded, before = [], torch.get_rng_state()
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", reseeded.append)
+    with seeded(1):
+        drawn = torch.rand(3)
+    assert torch.equal(drawn, torch.rand(3, generator=torch.Generator().manual_seed(1)))
+    assert (reseeded, torch.equal(before, torch.get_rng_state())) == ([], True)
+
+
 def test_the_chip_gets_the_kernels_that_were_trained(lab, rng, monkeypatch):
     for name in ("_WEIGHT_ERROR", "_NOISE", "_SAMPLE_ERROR"):
         monkeypatch.setattr(f"lightloop.procedures.radar_robust.{name}", 0.0)
@@ -155,7 +192,7 @@ def test_analog_errors_cost_accuracy_and_transfer_wins_some_back(desk):
 def test_an_outline_is_read_as_a_spreadsheet_saves_it(tmp_path):
     (path := tmp_path / "wedge.csv").write_text("My wedge\nx (m);y (m)\n-0,3;-0,2\n0,3;0\n0,3;0\n-0,3;0,2\n")
     given = [read_target(text) for text in ("M", str(path), f"arrow={path}")]
-    assert radar_echoes.check_targets(given) == [("M", None), ("wedge", WEDGE), ("arrow", WEDGE)]
+    assert check_targets(given) == [("M", None), ("wedge", WEDGE), ("arrow", WEDGE)]
     path.write_text("Y_m,X_m\n-0.2,-0.3\n0,0.3\n0.2,-0.3\n")
     assert read_target(str(path))[1].tolist() == WEDGE
     path.write_text("0.1,0.2,0.3\n0.2,0.1,0.3\n")
@@ -181,6 +218,7 @@ def test_an_outline_is_read_as_a_spreadsheet_saves_it(tmp_path):
         ({"layers": 4}, "layers must be from 2 to 3"),
         ({"echoes": 10**6}, "echoes must be from 20 to 400,000"),
         ({"transfer_epochs": 0}, "epochs of transfer"),
+        ({"transfer_epochs": 60.0}, "epochs of transfer must be a whole number, not 60.0"),
         ({"test_scenes": -1}, "test scenes"),
     ],
 )
