@@ -25,7 +25,7 @@ def note_recipe(run: Run, recipe: Recipe) -> None:
 @dataclass(frozen=True)
 class Earlier:
     stored: StoredRun
-    recipe: Recipe  # with the bench as lab.yaml described it then
+    recipe: Recipe  # with the bench as lab.yaml described it at the pretraining
     stack: ConvStack
 
     @classmethod
@@ -39,7 +39,9 @@ class Earlier:
             raise InputError(f"run {stored.id} is {facts['status']}; this needs a finished one")
         if "recipe" not in facts:
             raise InputError(f"run {stored.id} is from a release that kept no pretrained classifier; make a new one")
-        recipe = Recipe(RadarConfig.model_validate(facts["config"]["radar"]), **facts["recipe"])
+        recipe = Recipe(
+            RadarConfig.model_validate(facts.get("trained_for", facts["config"]["radar"])), **facts["recipe"]
+        )
         return cls(stored, recipe, ConvStack.from_json(facts["model"]))
 
     def check_bench(self, config: RadarConfig) -> None:
@@ -66,10 +68,8 @@ class Earlier:
     def hand_on(self, run: Run, *names: str) -> Result:
         """Copy the kernels, and the arrays whose names start so, so that the next step needs only the new run."""
         note_recipe(run, self.recipe)
-        run.note(model=self.stack.as_json())
-        data = self.stored.dataset()
-        kept = {str(name): item for name, item in data.data_vars.items() if str(name).startswith(names)}
-        arrays = {name: (tuple(map(str, item.dims)), item.to_numpy()) for name, item in kept.items()}
+        run.note(model=self.stack.as_json(), trained_for=self.recipe.config.model_dump(mode="json"))
+        arrays = {name: item for name, item in self.stored._fact("arrays").items() if name.startswith(names)}
         return Result({"source": self.stored.id}, arrays)
 
 

@@ -131,6 +131,15 @@ def test_kernels_for_another_pulse_are_refused(lab, tmp_path):
         radar_jobs.acquire(Lab(write_lab(tmp_path, {"radar.pulse.bandwidth_ghz": 3})))
 
 
+def test_a_transfer_after_a_change_of_lab_yaml_still_knows_its_own_bench(calibrated, tmp_path):
+    jobs.run_radar(calibrated, scenes=1, **QUICK)
+    changed = Lab(write_lab(tmp_path, {"radar.layers.0.tap_spacing_ps": 250}))
+    transferred = radar_jobs.transfer(changed, epochs=1)
+    assert radar_jobs.evaluate(changed).summary["accuracy_after"] == transferred.summary["accuracy_after"]
+    with pytest.raises(InputError, match=r"tap_spacing_ps was 200.0 and is now 250.0. Pretrain again"):
+        radar_jobs.evaluate(changed, transferred.id, test_scenes=4)
+
+
 def test_a_first_layer_that_misses_the_echoes_sideband_is_refused(make_lab):
     with pytest.raises(InputError, match=r"radar.layers\[0\].sideband_ghz: must be ±10"):
         jobs.run_radar(make_lab({"radar.layers.0.sideband_ghz": 0}))
