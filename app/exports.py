@@ -1,6 +1,5 @@
 """A stored run's arrays as netCDF, CSV or MATLAB files, which reload exactly."""
 
-import csv
 import math
 import re
 import tempfile
@@ -14,7 +13,6 @@ import xarray
 from ..drivers.errors import InputError
 from ..lab import StoredRun
 from ..lab.labels import unused
-from ..physics.units import Array
 from .tables import as_text
 from .wording import to_json
 
@@ -112,27 +110,38 @@ def _tables(data: xarray.Dataset, path: Path) -> list[Path]:
         shared = [name for name, item in data.coords.items() if set(item.dims) <= set(dims)]
         _table(data, dims, [*shared, *(name for name in data.variables if members[name] == dims)], file)
     with (about := path.with_stem(f"{path.stem}-about")).open("w", encoding="utf-8", newline="") as stream:
-        rows = [("key", "value"), *data.attrs.items()]
-        csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, row) for row in rows)
+        stream.write(_lines(map(_cell, row) for row in [("key", "value"), *data.attrs.items()]))
     return [*files, about]
 
 
 def _table(data: xarray.Dataset, dims: tuple[Any, ...], names: list[Any], path: Path) -> None:
     sizes = {dim: data.sizes[dim] for dim in dims}
-    shape, columns = tuple(sizes.values()), dict[str, Array]()
+    count, columns = math.prod(sizes.values()), dict[str, Callable[[slice], Iterable[str]]]()
     for name in dict.fromkeys([*dims, *names]):
-        values = data[name].variable.set_dims(sizes).values  # a view, which repeats nothing in memory
-        parts = {"_real": values.real, "_imag": values.imag} if values.dtype.kind == "c" else {"": values}
-        columns |= {unused(name + part, [*columns, "simulated"]): each for part, each in parts.items()}
-    columns["simulated"] = np.broadcast_to(bool(data.attrs["simulated"]), shape)
+        item = data[name].variable
+        parts = {"_real": item.real, "_imag": item.imag} if item.dtype.kind == "c" else {"": item}
+        columns |= {unused(name + part, [*columns, "simulated"]): _column(each, sizes) for part, each in parts.items()}
+    columns["simulated"] = _column(xarray.Variable((), bool(data.attrs["simulated"])), sizes)
     with path.open("w", encoding="utf-8", newline="") as stream:
-        writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(map(as_text, columns))
-        for start in range(0, math.prod(shape), _ROWS_AT_ONCE):
-            blocks = (values.flat[start : start + _ROWS_AT_ONCE] for values in columns.values())
-            cells = (map(_cell, each.tolist()) if each.dtype.kind in "UO" else each.tolist() for each in blocks)
-            writer.writerows(zip(*cells, strict=True))
+        stream.write(_lines([map(_cell, columns)]))
+        for start in range(0, count, _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            stream.write(_lines(zip(*(cells(rows) for cells in columns.values()), strict=True)))
 
 
-def _cell(value: Any) -> Any:
-    return as_text(value) if isinstance(value, str) else value
+def _column(item: Any, sizes: dict[Any, int]) -> Callable[[slice], Iterable[str]]:
+    """Gives the cells of some rows. Formatting is most of the work, so values that repeat are formatted once."""
+    write = _cell if item.dtype.kind in "UO" else repr
+    if repeats := item.size <= _ROWS_AT_ONCE and item.size < math.prod(sizes.values()):
+        texts = np.array(list(map(write, item.values.ravel().tolist())), object)
+        item = xarray.Variable(item.dims, texts.reshape(item.shape))
+    values = item.set_dims(sizes).values  # a view, which repeats nothing in memory
+    return lambda rows: values.flat[rows].tolist() if repeats else map(write, values.flat[rows].tolist())
+
+
+def _cell(value: Any) -> str:
+    return '"' + as_text(value).replace('"', '""') + '"' if isinstance(value, str) else str(value)
+
+
+def _lines(rows: Iterable[Iterable[str]]) -> str:
+    return "\r\n".join(map(",".join, rows)) + "\r\n"

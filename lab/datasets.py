@@ -1,9 +1,14 @@
 """Stored steps as labelled arrays. What was not measured is NaN, or empty text."""
 
 import math
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby, islice
+from operator import attrgetter
+from types import NoneType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,7 +23,7 @@ if TYPE_CHECKING:
     from .runs import Step
 
 Variables = dict[str, tuple[tuple[str, ...], Array]]
-_MOST_VALUES = 500_000_000
+_MOST_VALUES, _BATCH = 500_000_000, 200
 
 
 class Leaf(NamedTuple):
@@ -57,16 +62,16 @@ def labelled(variables: Variables, coordinates: Variables | None = None) -> "xar
 
     def with_units(group: Variables) -> dict[str, Any]:
         found = {}
-        for name, (dims, array) in group.items():
+        for name, (dims, values) in group.items():
             quantity, unit = quantity_and_unit(name)
-            found[name] = (tuple(dims), array, {"long_name": quantity, "units": unit} if unit else {})
+            found[name] = (tuple(dims), values, {"long_name": quantity, "units": unit} if unit else {})
         return found
 
     return xarray.Dataset(with_units(variables), with_units(coordinates or {}))
 
 
 def on_grid(settings: dict[str, Array], steps: Iterable["Step"]) -> "xarray.Dataset":
-    """A sweep's steps, with a dimension for each setting that has several values."""
+    """A sweep's steps, without their inputs. Each setting that has several values is a dimension."""
     sheet, sizes = _Sheet(), dict[str, int]()
     for name, values in settings.items():
         dims = (name,) if values.ndim == 1 else index_names(name, values.ndim)
@@ -74,8 +79,8 @@ def on_grid(settings: dict[str, Array], steps: Iterable["Step"]) -> "xarray.Data
         sheet.taken |= {name, *dims}
         sizes |= {dims[0]: len(values)} if dims else {}
     table = _Table()
-    for step in steps:
-        table.add(step.bench_s, (), leaves(step.value))
+    for batch in _batches(steps):
+        table.extend(batch, "reading")
     sheet.add(table, sizes)
     return labelled(sheet.variables, sheet.coordinates)
 
@@ -83,12 +88,30 @@ def on_grid(settings: dict[str, Array], steps: Iterable["Step"]) -> "xarray.Data
 def in_order(steps: Iterable["Step"]) -> "xarray.Dataset":
     """Any steps along `step`, with their inputs as coordinates. With several names, each prefixes its own."""
     sheet, tables = _Sheet(), defaultdict[str, _Table](_Table)
-    for step in steps:
-        tables[step.name].add(step.bench_s, leaves(step.inputs), leaves(step.value, default=step.name))
+    for batch in _batches(steps):
+        for name, alike in groupby(batch, attrgetter("name")):
+            tables[name].extend(list(alike), name)
     for name, table in tables.items():
         owner = name if len(tables) > 1 else ""
         sheet.add(table, {sheet.claim("step", owner): len(table.bench_s)}, owner)
     return labelled(sheet.variables, sheet.coordinates)
+
+
+def _batches(steps: Iterable["Step"]) -> Iterator[list["Step"]]:
+    left = iter(steps)
+    while batch := list(islice(left, _BATCH)):
+        yield batch
+
+
+def _plain_columns(values: Sequence[Any], default: str) -> dict[str, Sequence[Any]] | None:
+    """What `leaves` would give, by name, if each value is a number, a text, or a dict of the same such things."""
+    kinds, columns = set(map(type, values)), {default: values}
+    if kinds == {NoneType}:
+        return {}
+    if kinds == {dict} and len(set(map(tuple, values))) == 1 and "" not in values[0]:
+        columns = dict(zip(values[0], zip(*map(dict.values, values), strict=True), strict=True))
+    found = (set(map(type, column)) for column in columns.values())
+    return columns if all(each <= {float, int, bool} or each == {str} for each in found) else None
 
 
 def _is_line(value: Any) -> bool:
@@ -98,9 +121,9 @@ def _is_line(value: Any) -> bool:
 def _rectangular(items: list[Any]) -> Any:
     """As one array if they make one, and otherwise by position."""
     try:
-        array = np.array([math.nan if item is None else item for item in items])
-        if array.dtype.kind in "biufc" or all(isinstance(item, str) for item in np.array(items, object).flat):
-            return array
+        whole = np.array([math.nan if item is None else item for item in items])
+        if whole.dtype.kind in "biufc" or all(isinstance(item, str) for item in np.array(items, object).flat):
+            return whole
     except ValueError:
         pass
     return {str(index): item for index, item in enumerate(items)}
@@ -112,17 +135,32 @@ def index_names(name: str, count: int) -> tuple[str, ...]:
 
 @dataclass
 class _Column:
-    rows: list[int] = field(default_factory=list)
+    rows: "array[int]" = field(default_factory=partial(array, "q"))
     values: list[Any] = field(default_factory=list)
     axes: list[Array] = field(default_factory=list)
 
 
 class _Table:
     def __init__(self) -> None:
-        self.bench_s: list[float] = []
+        self.bench_s = array("d")
         self.columns: dict[tuple[Any, ...], _Column] = defaultdict(_Column)
 
-    def add(self, bench_s: float, inputs: Iterable[Leaf], readings: Iterable[Leaf]) -> None:
+    def extend(self, steps: list["Step"], default: str) -> None:
+        bench_s, _, inputs, values = zip(*steps, strict=True)
+        asked, read = _plain_columns(inputs, "reading"), _plain_columns(values, default)
+        if asked is None or read is None:
+            for step in steps:
+                self._add(step.bench_s, leaves(step.inputs), leaves(step.value, default=default))
+            return
+        rows = range(len(self.bench_s), len(self.bench_s) + len(steps))
+        self.bench_s.extend(bench_s)
+        for is_input, group in ((True, asked), (False, read)):
+            for name, each in group.items():
+                column = self.columns[is_input, name, "", 0, type(each[0]) is str]
+                column.rows.extend(rows)
+                column.values.extend(each)
+
+    def _add(self, bench_s: float, inputs: Iterable[Leaf], readings: Iterable[Leaf]) -> None:
         row = len(self.bench_s)
         self.bench_s.append(bench_s)
         for is_input, group in ((True, inputs), (False, readings)):
@@ -167,12 +205,12 @@ class _Sheet:
                     self.coordinates[axis_name] = (outer + inner, _stacked(column.rows, column.axes, shape))
             group = self.coordinates if is_input else self.variables
             group[name] = (outer + inner, _stacked(column.rows, column.values, shape))
-        bench_s = _stacked(range(len(table.bench_s)), table.bench_s, shape)
+        bench_s = np.append(table.bench_s, np.full(math.prod(shape) - len(table.bench_s), np.nan)).reshape(shape)
         self.coordinates[self.claim("bench_s", owner)] = (outer, bench_s)
 
 
 def _stacked(rows: Sequence[int], values: list[Any], outer: tuple[int, ...]) -> Array:
-    count, shapes = math.prod(outer), {getattr(value, "shape", ()) for value in values}
+    count, shapes = math.prod(outer), {value.shape if isinstance(value, np.ndarray) else () for value in values}
     inner = tuple(map(max, zip(*shapes, strict=True)))
     if count * math.prod(inner) > _MOST_VALUES:
         raise InputError(f"{count:,} readings of the shape {inner} are too many for one array; go through `steps()`")

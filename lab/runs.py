@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,6 +18,8 @@ from .operator import Request
 
 if TYPE_CHECKING:
     import xarray
+
+_DECODED_AT_ONCE = 10_000  # characters
 
 
 class Step(NamedTuple):
@@ -35,21 +37,27 @@ class Event(NamedTuple):
     value: Any
 
 
+def _decoded(rows: list[Any]) -> Iterator[Step]:
+    bench_s, names, *texts = zip(*rows, strict=True) if rows else [()] * 4
+    return map(Step._make, zip(bench_s, names, *(loads(f"[{','.join(each)}]") for each in texts), strict=True))
+
+
 class StoredRun:
     def __init__(self, path: Path) -> None:
         self.path, self.id = path, path.stem
         alive = self._is_alive()  # first, or a run that ends in between would read as interrupted
-        if (version := next(self._rows("PRAGMA user_version"))[0]) > FORMAT_VERSION:
-            raise InputError(f"{path} has format version {version}, which needs a newer lightloop")
+        with self._connected() as db:
+            if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+                raise InputError(f"{path} has format version {version}, which needs a newer lightloop")
+            rows = db.execute("SELECT key, value FROM facts WHERE key NOT IN ('arrays', 'inputs')")
+            self.facts: dict[str, Any] = {key: loads(value) for key, value in rows}
+            if "bench_seconds" not in self.facts:
+                latest = db.execute("SELECT bench_s FROM steps ORDER BY number DESC LIMIT 1")
+                self.facts["bench_seconds"] = next(latest, [0])[0]
         self._version = version
-        rows = self._rows("SELECT key, value FROM facts WHERE key NOT IN ('arrays', 'inputs')")
-        self.facts: dict[str, Any] = {key: loads(value) for key, value in rows}
         if self.facts["status"] == "running" and not alive:
             self.facts["status"] = "interrupted"
         self.progress: dict[str, Any] | None = self.facts.pop("progress", None)  # as last noted while it ran
-        if "bench_seconds" not in self.facts:
-            latest = self._rows("SELECT bench_s FROM steps ORDER BY number DESC LIMIT 1")
-            self.facts["bench_seconds"] = next(latest, [0])[0]
 
     def __repr__(self) -> str:
         facts, steps = self.facts, f"{self.step_count():,} steps"
@@ -77,7 +85,7 @@ class StoredRun:
         An array that is named after a dimension is its coordinate.
         """
         if "swept" in self.facts:
-            return self._marked(on_grid(self.inputs["settings"], self.steps()))
+            return self._marked(on_grid(self.inputs["settings"], self._steps("'null'", None)))
         return self._marked(labelled(arrays)) if (arrays := self._fact("arrays")) else self.readings()
 
     def readings(self, name: str | None = None) -> "xarray.Dataset":
@@ -85,10 +93,7 @@ class StoredRun:
         return self._marked(in_order(self.steps(name)))
 
     def steps(self, name: str | None = None) -> Iterator[Step]:
-        query = "SELECT bench_s, name, inputs, value FROM steps WHERE ?1 IS NULL OR name = ?1 ORDER BY number"
-        return (
-            Step(time_s, kind, loads(inputs), loads(value)) for time_s, kind, inputs, value in self._rows(query, name)
-        )
+        return self._steps("inputs", name)
 
     def steps_at(self, numbers: Sequence[int]) -> Iterator[tuple[int, Step]]:
         """Some hundreds of steps by their numbers, which start at 1. No other is read."""
@@ -101,7 +106,7 @@ class StoredRun:
     def withdrawn(self) -> list[Step]:
         """Readings that a later check put in doubt. No result rests on them."""
         rows = self._since_version_2("SELECT bench_s, name, inputs, value FROM withdrawn ORDER BY rowid")
-        return [Step(time_s, name, loads(inputs), loads(value)) for time_s, name, inputs, value in rows]
+        return list(_decoded(list(rows)))
 
     def events(self) -> list[Event]:
         """Retries, stops, resumes and their checks."""
@@ -124,6 +129,17 @@ class StoredRun:
         rows = self._rows('SELECT action, "values", text FROM requests ORDER BY number')
         return [Request(action, loads(values), text) for action, values, text in rows]
 
+    def _steps(self, inputs: str, name: str | None) -> Iterator[Step]:
+        """Small steps are decoded many at a time, which is several times quicker."""
+        query = f"SELECT bench_s, name, {inputs}, value FROM steps WHERE ?1 IS NULL OR name = ?1 ORDER BY number"
+        rows, size = [], 0
+        for row in self._rows(query, name):
+            rows.append(row)
+            if (size := size + len(row[2]) + len(row[3])) > _DECODED_AT_ONCE:
+                yield from _decoded(rows)
+                rows, size = [], 0
+        yield from _decoded(rows)
+
     def _marked(self, data: "xarray.Dataset") -> "xarray.Dataset":
         about = {key: self.facts[key] for key in ("procedure", "status")}
         return data.assign_attrs({"run": self.id, "simulated": int(self.facts["simulated"])} | about)
@@ -135,11 +151,16 @@ class StoredRun:
         return next((loads(row[0]) for row in self._rows("SELECT value FROM facts WHERE key = ?", key)), {})
 
     def _rows(self, query: str, *values: object) -> Iterator[Any]:
+        with self._connected() as db:
+            yield from db.execute(query, values)
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
         if not self.path.exists():  # SQLite would make it
             raise InputError(f"{self.path} does not exist")
         try:
             with closing(sqlite3.connect(self.path)) as db:
-                yield from db.execute(query, values)
+                yield db
         except sqlite3.Error as error:
             raise InputError(f"{self.path} cannot be read as a run: {error}") from error
 
