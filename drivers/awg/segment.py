@@ -14,6 +14,7 @@ from ..errors import LimitError
 MARKER_CHANNEL = 3  # carries a marker in both models' marker modes
 MARKER_VPP = 0.5
 _MAX_REPEATED = 2**28
+_CACHED = 2**15  # samples that are rounded at a time, so that no copy in floats is made of them all
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def encode(
     rows = _pad(layout, rows, pad)
     length = next(iter(rows.values())).size
     if sync:
-        rows[MARKER_CHANNEL] = (np.arange(length) < length // 2).view(np.int8)
+        rows[MARKER_CHANNEL] = np.repeat(np.array([1, 0], np.int8), [length // 2, length - length // 2])
 
     codes = {channel: rows[channel][:, None] for channel in waveforms}
     levels = {channel: (item.amplitude_vpp, item.offset_v) for channel, item in waveforms.items()}
@@ -91,9 +92,13 @@ def _quantise(channel: int, values: Array) -> Array:
     samples = np.asarray(values)
     if samples.dtype.kind not in "biuf" or samples.ndim != 1 or not samples.size:
         raise LimitError(f"channel {channel} needs one row of real samples, not {samples.dtype} of {samples.shape}")
-    if not (samples.min() >= -1 and samples.max() <= 1):
-        raise LimitError(f"samples on channel {channel} must be numbers from -1 to 1")
-    return np.asarray(np.rint(samples * 127.0).astype(np.int8))
+    codes = np.empty(samples.size, np.int8)
+    for start in range(0, samples.size, _CACHED):
+        piece = samples[start : start + _CACHED]
+        if not (piece.min() >= -1 and piece.max() <= 1):
+            raise LimitError(f"samples on channel {channel} must be numbers from -1 to 1")
+        np.rint(piece * 127.0, out=codes[start : start + _CACHED], casting="unsafe")
+    return codes
 
 
 def _bits(channel: int, values: Array) -> Array:
