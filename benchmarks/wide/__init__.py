@@ -1,0 +1,1 @@
+"""Every command and its function, at the usual size and a large one."""
