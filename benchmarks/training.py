@@ -1,6 +1,5 @@
 """The training figures of docs/results.md: each method on both data sets, on the same twins."""
 
-import argparse
 import os
 import statistics
 import sys
@@ -10,6 +9,7 @@ from functools import partial
 from itertools import product
 
 import yaml
+from seeds import over_seeds, parser
 
 
 def one(paper_test_rows, case):
@@ -58,7 +58,9 @@ def rest(seed):
     found = {}
 
     def note(topic, run, **worst):
-        found.update({f"{topic}: `{key}`": (run.summary[key], end) for key, end in worst.items()})
+        for key, end in worst.items():
+            unit, factor = ("", 1) if key == "readings" else (", %", 100)
+            found[f"{topic}: `{key}`{unit}"] = (factor * run.summary[key], end)
 
     with tempfile.TemporaryDirectory() as folder:
         lab, how = lab_with(f"{folder}/paper", seed), {"method": "model", "seed": seed}
@@ -76,15 +78,6 @@ def rest(seed):
         large = jobs.train(lab_with(f"{folder}/large", seed, 16, 4), digits(), **how)
         note("Four digits, 16 modes, 4 layers", large, test_accuracy=min, linear_accuracy=min, readings=max)
     return found
-
-
-def print_rest(pool, seeds):
-    results = list(pool.map(rest, seeds))
-    print("| Figure (simulated) | Median | Worst |\n|---|---|---|")
-    for label, (_, worst) in results[0].items():
-        values = [result[label][0] for result in results]
-        form = ",.0f" if isinstance(values[0], int) else ".1%"
-        print(f"| {label} | {statistics.median(values):{form}} | {worst(values):{form}} |")
 
 
 def row(dataset, method, runs):
@@ -106,17 +99,14 @@ def print_methods(pool, seeds, methods, paper_test_rows):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=(1000, 1009), metavar=("FIRST", "LAST"))
-    parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--methods", nargs="+", default=("paper", "pso", "model"))
-    parser.add_argument("--paper-test-rows", type=int, default=600, help="3000 takes half as long again")
-    parser.add_argument("--rest", action="store_true", help="instead: drift, a misfit bench and a large circuit")
-    given = parser.parse_args()
-    os.environ["OMP_NUM_THREADS"] = "1"
-    seeds = range(given.seeds[0], given.seeds[1] + 1)
-    with ProcessPoolExecutor(given.jobs) as pool:
-        if given.rest:
-            print_rest(pool, seeds)
-        else:
-            print_methods(pool, seeds, given.methods, given.paper_test_rows)
+    options = parser(__doc__)
+    options.add_argument("--methods", nargs="+", default=("paper", "pso", "model"))
+    options.add_argument("--paper-test-rows", type=int, default=600, help="3000 takes half as long again")
+    options.add_argument("--rest", action="store_true", help="instead: drift, a misfit bench and a large circuit")
+    given = options.parse_args()
+    if given.rest:
+        over_seeds(rest, given)
+    else:
+        os.environ["OMP_NUM_THREADS"] = "1"
+        with ProcessPoolExecutor(given.jobs) as pool:
+            print_methods(pool, range(given.seeds[0], given.seeds[1] + 1), given.methods, given.paper_test_rows)

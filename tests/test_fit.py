@@ -3,50 +3,18 @@
 import numpy as np
 import pytest
 from conftest import ROOT, lightloop, result_of
-from scipy.ndimage import gaussian_filter1d
+from spectra import EXPECTED, NOISES, doublets, each, measured, rings
 
 from lightloop.app.fit import fit_file
 from lightloop.app.spectrum_files import read_spectrum
 from lightloop.calibration.resonances import find_resonances
 from lightloop.calibration.spectrum_fit import fit_resonances
 from lightloop.drivers import AQ6370, InputError
-from lightloop.physics.rings import add_drop, bank, ring_coefficients, round_trip_phase
-from lightloop.physics.units import from_db, nm_to_thz
+from lightloop.physics.units import nm_to_thz
 
 pytestmark = pytest.mark.filterwarnings("error")
 both_ports = pytest.mark.parametrize("port", ["drop", "through"])
 MEASURED = ROOT.parent / "shared" / "data" / "rings"
-EXPECTED = {  # orders in the file; then wavelength, Q and whether split, of the central ones
-    "r10-gap50": (11, [1532.980, 1542.003, 1551.126, 1560.368, 1569.730], [3060, 2800, 2720, 2590, 2280], [0] * 5),
-    "r10-gap150": (
-        11,
-        [1530.931, 1539.92, 1549.011, 1558.21, 1567.520],
-        [14900, 17800, 13500, 16100, 14400],
-        [0, 1, 0, 1, 0],
-    ),
-    "r3-gap100": (3, [1523.707, 1553.78, 1585.062], [8300, 7800, 5400], [0, 1, 0]),
-}
-
-
-def rings(axis_nm, port, centres_nm, q, fsr_nm):
-    """Rings on one bus, and the resonances of each."""
-    centres_nm, fsr_nm = np.broadcast_arrays(np.atleast_1d(centres_nm), fsr_nm)
-    lengths_nm = centres_nm**2 / fsr_nm
-    coupling, round_trip = ring_coefficients(fsr_nm * q / centres_nm, np.array(0.7))
-    phase = round_trip_phase(axis_nm, centres_nm[:, None], lengths_nm[:, None])
-    through, drop = bank(*add_drop(phase, coupling[:, None], round_trip[:, None]))
-    orders_nm = 1 / (1 / centres_nm[:, None] + np.arange(30, -31, -1) / lengths_nm[:, None])
-    return drop if port == "drop" else through, [nm[(nm > axis_nm[0]) & (nm < axis_nm[-1])] for nm in orders_nm]
-
-
-def measured(rng, axis_nm, power):
-    """Through grating couplers, with ripple, noise, and a floor that reads -210 dBm."""
-    level_db = -25 * ((axis_nm - 1550) / 50) ** 2 + 0.1 * np.sin(2 * axis_nm) + 0.02 * rng.normal(size=axis_nm.size)
-    return np.maximum(power * from_db(level_db) + 1e-5 * rng.normal(size=axis_nm.size), 1e-21)
-
-
-def each(fit, key, ring=None):
-    return np.array([getattr(item, key) for item in fit.resonances if ring in (None, item.ring)])
 
 
 @pytest.mark.skipif(not MEASURED.is_dir(), reason="the measured spectra are not part of the project")
@@ -103,9 +71,7 @@ def test_a_close_up_has_no_fsr(rng, port):
 def test_a_doublet_is_one_resonance_with_the_q_of_a_mode(rng, port):
     axis_nm, centres_nm = np.arange(1528, 1572, 0.005), 1532 + 9 * np.arange(5)
     splittings_nm = np.array([0.09, 0, 0.16, 0.4, 0.12])
-    modes_nm = np.concatenate([centres_nm - splittings_nm / 2, centres_nm + splittings_nm / 2])
-    field = np.sum(0.4 / (1 + 2j * (axis_nm - modes_nm[:, None]) / 0.08), axis=0)
-    fit = fit_resonances(axis_nm, measured(rng, axis_nm, np.abs(field if port == "drop" else 1 - field) ** 2))
+    fit = fit_resonances(axis_nm, measured(rng, axis_nm, doublets(axis_nm, port, centres_nm, splittings_nm, 0.08)))
     assert each(fit, "wavelength_nm") == pytest.approx(centres_nm, abs=0.005)
     assert each(fit, "width_nm") == pytest.approx([0.08] * 5, rel=0.05)
     assert each(fit, "splitting_nm") == pytest.approx(splittings_nm, abs=0.01)
@@ -143,19 +109,6 @@ def test_the_twins_osa_in_broadband_light(rig):
     assert fit.ring_fsr_nm == pytest.approx([10] * 4, rel=0.03)
     quick_nm = find_resonances(spectrum.wavelength_nm, spectrum.power_mw).wavelength_nm
     assert np.abs(each(fit, "wavelength_nm")[:, None] - quick_nm[1:-1]).min(axis=0).max() < 0.03
-
-
-NOISES = {
-    "white in dB": lambda rng, x: from_db(rng.choice([0.1, 1, 5]) * rng.normal(size=x.size)),
-    "clipped": lambda rng, x: np.maximum(rng.normal(size=x.size), 1e-14),
-    "speckle": lambda rng, x: np.sum(gaussian_filter1d(rng.normal(size=(2, x.size)), 3) ** 2, axis=0),
-    "smoothed": lambda rng, x: from_db(4 * gaussian_filter1d(rng.normal(size=x.size), 4)),
-    "drifting": lambda rng, x: from_db(np.cumsum(0.05 * rng.normal(size=x.size))),
-    "glitches": lambda rng, x: (1 + 0.01 * rng.normal(size=x.size)) * rng.choice([1] * 300 + [0, 10], x.size),
-    "ripple": lambda rng, x: measured(rng, x, from_db(0.7 * np.sin(x * rng.uniform(1, 10)))),
-    "fringes": lambda rng, x: measured(rng, x, 1 + np.sin(x * rng.uniform(1, 3))),
-    "flat": lambda rng, x: np.full(x.size, rng.choice([0, 1e-21, 1])),
-}
 
 
 @pytest.mark.parametrize("kind", NOISES)
@@ -205,6 +158,7 @@ FILES = {
     "by number": (rows(NM, DB - 1, DB), 3),
     "loss": ("wavelength [nm],loss [dB]\n" + rows(NM, -DB), None),
     "gaps": ("nm,dB\n1544.9,nan\n" + rows(NM, DB) + "1565.1,\n", None),
+    "a gap within": (rows(NM[:99], DB[:99]) + "1549.92,\n" + rows(NM[99:], DB[99:]), None),
     "in rows": ("wavelength," + rows(*NM[:, None]) + "channel_1," + rows(*DB[:, None]), "channel_1"),
     "Yokogawa": ((YOKOGAWA.format('"LSCL",10.0') + rows(NM, DB, between=", ")).replace("\n", "\r\n"), None),
     "Yokogawa THz": (YOKOGAWA.format('"WLFREQ", 1\n"BASEL",0') + rows(THZ, POWER, between=", "), None),
@@ -231,6 +185,7 @@ BAD_FILES = {
     "header says nm, but": "wavelength_nm,dB\n" + rows(NM * 1e-9, DB),
     "no optical wavelength": rows(DB, NM),
     "save more digits": rows(NM, DB).replace(".", ","),
+    "line 101: this level is too high": "nm,dB\n" + rows(NM, np.where(np.arange(NM.size) == 99, 999, DB)),
     "too high for dB": "nm,dB\n" + rows(NM, 1e4 * POWER),
 }
 
