@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from ..drivers.errors import InputError
 from ..lab import Lab
-from ..lab.config import STARTER, load_config
+from ..lab.config import STARTER
+from ..lab.config_file import load_config
 from ..lab.config_instruments import SIM
 from ..lab.runs import Runs
 from ..lab.station import Station

@@ -15,7 +15,7 @@ import numpy as np
 from lightloop.app.tables import MAX_VALUES, read_inputs
 from lightloop.drivers import InputError
 from lightloop.drivers.tables import MAX_CELLS, MAX_LINES, MAX_TABLE_BYTES
-from lightloop.lab.config import load_config
+from lightloop.lab.config_file import load_config
 from lightloop.procedures.conv_stack import MAX_FILE_BYTES, ConvStack
 
 CAP_BYTES = 10**9

@@ -14,8 +14,9 @@ from ..drivers.errors import InputError, InstrumentError
 from ..drivers.links import Replay
 from ..drivers.signals import orderly_termination
 from .bench import Bench
-from .config import STARTER, load_config
+from .config import STARTER
 from .config_benches import RadarConfig
+from .config_file import load_config
 from .config_instruments import SIM
 from .connecting import Connector
 from .differences import first_difference, what_matters

@@ -10,7 +10,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from ..drivers.errors import Drifted, InputError, InstrumentError, LightloopError, SwitchedOff
+from ..drivers.errors import Drifted, InputError, InstrumentError, LightloopError
 from ..physics.units import Array
 from .bench import Bench
 from .codec import dumps, loads, require_text_keys, revives
@@ -19,9 +19,9 @@ from .differences import first_difference
 from .journal import Journal
 from .operator import Request
 from .pace import Pace
+from .retries import retried
 
 T = TypeVar("T")
-_LONGEST_WAIT_S = 30.0
 
 
 @dataclass
@@ -46,18 +46,6 @@ def new_journal(folder: Path, facts: dict[str, Any]) -> Journal:
     name = f"{started:%Y%m%d-%H%M%S}-{started.microsecond // 1000:03d}{secrets.token_hex(1)}"
     opening = {"run": name, "started": started.isoformat(timespec="seconds"), "status": "running"}
     return Journal(folder / f"{name}.sqlite", facts | opening)
-
-
-def _summed_up(errors: list[InstrumentError]) -> InstrumentError:
-    """The most frequent fault of a step's tries. It names the others too, since any of them may be the lasting one."""
-    by_source: dict[object, list[InstrumentError]] = {}
-    for error in reversed(errors):
-        instrument, named, _ = str(error).partition(":")
-        by_source.setdefault(instrument if named else type(error), []).append(error)
-    first, *others = (each[0] for each in sorted(by_source.values(), key=len, reverse=True))
-    if others:
-        first.args = (f"{first}. Other tries met with: {'; '.join(map(str, others))}",)
-    return first
 
 
 class Run:
@@ -238,24 +226,23 @@ class Run:
         return self._rng.bit_generator.state if self._rng_used else self._first_rng_state
 
     def _measure(self, name: str, measure: Callable[[], T], rng_state: Mapping[str, Any]) -> T:
-        waited_s, tries = 0.0, 0
-        errors: list[InstrumentError] = []
-        while True:
-            try:
-                if tries:
-                    self.rng.bit_generator.state = rng_state
-                    self._bench.restore()
-                return measure()
-            except InstrumentError as error:
-                if isinstance(error, SwitchedOff):
-                    raise
-                errors.append(error)
-                if waited_s >= self.retry_for_s:
-                    raise _summed_up(errors) from None
-                wait_s = min(2.0**tries / 2, _LONGEST_WAIT_S, self.retry_for_s - waited_s)
-                self.event("retry", f"{name}: {error}", {"step": self.steps_done + 1, "wait_s": wait_s})
+        try:
+            return measure()
+        except InstrumentError as error:
+            first = error
+        return self._retry(name, measure, rng_state, first)  # out here, so that no later error seems to follow from it
+
+    def _retry(self, name: str, measure: Callable[[], T], rng_state: Mapping[str, Any], first: InstrumentError) -> T:
+        def again() -> T:
+            self._rng.bit_generator.state = rng_state
+            self._bench.restore()
+            return measure()
+
+        def wait(error: InstrumentError, wait_s: float) -> None:
+            self.event("retry", f"{name}: {error}", {"step": self.steps_done + 1, "wait_s": wait_s})
             self._bench.clock.sleep(wait_s)
-            waited_s, tries = waited_s + wait_s, tries + 1
+
+        return retried(first, again, wait, self.retry_for_s)
 
     def _changed(self, how: str) -> InputError:
         return InputError(f"run {self.id} cannot be resumed, because the procedure has changed: {how}")

@@ -3,7 +3,8 @@ from conftest import ROOT
 
 from lightloop.drivers import InputError
 from lightloop.lab import Lab, write_starter
-from lightloop.lab.config import STARTER, load_config
+from lightloop.lab.config import STARTER
+from lightloop.lab.config_file import load_config
 
 TEXT = STARTER.read_text(encoding="utf-8")
 

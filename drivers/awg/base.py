@@ -1,68 +1,32 @@
-"""What both AWGs do alike: load segments, start them, and switch their outputs."""
+"""What both AWGs do alike with their memory: load segments, and start them."""
 
 import math
-import re
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from types import MappingProxyType
 
 from ...physics.units import Array
-from ..clock import Clock
 from ..data import Waveform
-from ..errors import LightloopError, LimitError, SwitchedOff
+from ..errors import LimitError, SwitchedOff
 from ..instrument import exclusive
-from ..links import StreamLink
-from ..scpi import ScpiInstrument
-from .segment import MARKER_CHANNEL, Layout, Segment, encode
+from .outputs import KeysightOutputs, Levels
+from .segment import Layout, Segment, encode
 
-CHANNELS = (1, 2, 3, 4)
 START_TIMEOUT_S = 90.0  # the maker allows this long after a change of rate
 _CHUNK = 512_000  # samples in a block, as in the maker's tool; a multiple of twice every granularity
 _OURS = "lightloop "
-_RAISES_OUTPUT = re.compile(r"VOLT[^;?]*(;|$)|OUTP[A-Z]*\d?(:STAT[A-Z]*)?\s*(ON|1|$)(;|\s*$)", re.IGNORECASE)
-
-_Levels = dict[int, tuple[float, float]]
 
 
-class KeysightAwg(ScpiInstrument):
-    """`max_vpp` limits each signal's amplitude plus twice its offset.
-
-    Channels in `references` are exempt from it, and stay on in the safe state, because a laser is locked to them.
-    """
-
-    ADJUSTABLE = (*ScpiInstrument.ADJUSTABLE, "max_vpp")
-    AMPLITUDE_VPP: tuple[float, float]
-    WINDOW_V: tuple[float, float]
-    OFF_GROUND_V = math.inf
-    _live: tuple[str, _Levels] | None  # what `play` put on the outputs
-
-    def __init__(
-        self,
-        link: str | StreamLink,
-        *,
-        max_vpp: float = math.inf,
-        references: Collection[int] = (),
-        name: str | None = None,
-        clock: Clock | None = None,
-    ) -> None:
-        self.max_vpp = max_vpp
-        self.references = frozenset(references)
-        self._chosen: Layout | None = None
-        self._applied: Layout | None = None
-        self._loaded: dict[int, tuple[_Levels, bool]] = {}  # by segment: its levels, and whether it has sync
-        self._on: tuple[int, ...] = ()  # the outputs that this driver has turned on
-        self._starts, self._watched = 0, False
-        self._played: Segment | None = None  # what `restore` puts back
-        super().__init__(link, name=name, clock=clock)
+class KeysightAwg(KeysightOutputs):
+    _chosen: Layout | None = None
+    _applied: Layout | None = None
+    _loaded: Mapping[int, tuple[Levels, bool]] = MappingProxyType({})  # by segment: its levels, and whether it has sync
+    _starts = 0
 
     @property
     def sample_rate_hz(self) -> float:
         return self._layout(False).sample_rate_hz
-
-    @property
-    def playing(self) -> bool:
-        """Whether this driver has turned outputs on since it last turned them off."""
-        return bool(self._on)
 
     @property
     def starts(self) -> int:
@@ -76,9 +40,6 @@ class KeysightAwg(ScpiInstrument):
 
     def options(self) -> list[str]:
         return [option.strip(' "') for option in self.query("*OPT?").split(",")]
-
-    def outputs_on(self) -> list[int]:
-        return [channel for channel in CHANNELS if self._integer(f":OUTP{channel}?")]
 
     def segments(self, channel: int = 1) -> dict[int, int]:
         """The length of each segment in a channel's memory."""
@@ -128,7 +89,7 @@ class KeysightAwg(ScpiInstrument):
             self._apply(layout)
         self.delete(segment)
         self._upload(encoded, segment)
-        self._loaded[segment] = (encoded.levels, sync)
+        self._loaded = {**self._loaded, segment: (encoded.levels, sync)}
         return encoded.length
 
     @exclusive
@@ -150,7 +111,7 @@ class KeysightAwg(ScpiInstrument):
         """Stop, and free a segment if it exists."""
         self._whole("the segment", segment, 1, 2**24)
         self.stop()
-        self._loaded.pop(segment, None)
+        self._loaded = {number: held for number, held in self._loaded.items() if number != segment}
         for channel in _owners(self._applied or self._layout(False)):
             if segment in self.segments(channel):
                 self._write(f":TRAC{channel}:DEL {segment}")
@@ -175,24 +136,10 @@ class KeysightAwg(ScpiInstrument):
         return ""
 
     @exclusive
-    def mute(self) -> None:
-        """Turn the signal outputs off."""
-        self._played = None
-        self._mute()
-
-    @exclusive
     def stop(self) -> None:
         """Turn the signal outputs off and stop every channel, a laser's reference too."""
         self.mute()
         self._write(":ABOR")
-
-    def make_safe(self) -> None:
-        self.mute()
-
-    @exclusive
-    def hold(self) -> None:
-        """Keep the outputs on after this program has gone, unless its `with` block ends in an error."""
-        self._held = True
 
     @exclusive
     def confirm(self) -> None:
@@ -214,25 +161,8 @@ class KeysightAwg(ScpiInstrument):
     @abstractmethod
     def _data_channels(self, mode: str) -> tuple[int, ...]: ...
 
-    def _run_mode(self) -> str:
-        return "continuous"
-
     def _select(self, segment: int) -> None:
         """Whatever must come just before a start."""
-
-    def _check_status(self) -> None:
-        """Raise for a fault that it reports."""
-
-    def _is_running(self) -> bool:
-        return self._run_mode() != "continuous" or bool(self._integer(":STAT:OPER:RUN:COND?"))
-
-    def _check_running(self) -> None:
-        self._check_status()
-        if not self._is_running():
-            raise self._fault("it did not start")
-
-    def _forget(self) -> None:
-        self._live = None
 
     def _layout(self, markers: bool) -> Layout:
         return self._chosen or self._default_layout(markers)
@@ -272,22 +202,6 @@ class KeysightAwg(ScpiInstrument):
             self._check_levels(segment.levels, sync)
         return segment
 
-    def _check_levels(self, levels: _Levels, sync: bool) -> None:
-        (least, most), (low, high) = self.AMPLITUDE_VPP, self.WINDOW_V
-        for channel, (vpp, offset_v) in levels.items():
-            level = f"{vpp:g} Vpp{f' around {offset_v:g} V' * bool(offset_v)} on channel {channel}"
-            if not least <= vpp <= most:
-                raise self._refuse(f"{level} is outside {least:g} to {most:g} Vpp")
-            if not low <= offset_v - vpp / 2 <= offset_v + vpp / 2 <= high:
-                raise self._refuse(f"{level} leaves {low:g} to {high:g} V")
-            if abs(offset_v) - vpp / 2 > self.OFF_GROUND_V:
-                raise self._refuse(
-                    f"{level} is over {self.OFF_GROUND_V:g} V from ground, to which the load is terminated"
-                )
-            exempt = channel in self.references or (sync and channel == MARKER_CHANNEL)
-            if not (exempt or vpp + 2 * abs(offset_v) <= self.max_vpp):
-                raise self._refuse(f"{level} is over max_vpp, {self.max_vpp:g}")
-
     def _play(self, segment: Segment) -> bool:
         label = (_OURS + self._run_mode()[0] + segment.digest())[:32]
         if self._live == (label, segment.levels) and self._still_on(segment.levels):
@@ -309,22 +223,6 @@ class KeysightAwg(ScpiInstrument):
         if self.segments():
             raise self._fault("something else has stopped it, or turned an output off", SwitchedOff)
         return False
-
-    def _still_on(self, channels: Collection[int]) -> bool:
-        return self._is_running() and all(self._integer(f":OUTP{n}?") for n in channels)
-
-    def _mute(self) -> None:
-        self._forget()
-        self._on = ()
-        if signals := [channel for channel in CHANNELS if channel not in self.references]:
-            self._write(";".join(f":OUTP{channel} OFF" for channel in signals))
-
-    def _vetted(self, message: str) -> str:
-        if self.max_vpp != math.inf and _RAISES_OUTPUT.search(message):
-            raise self._refuse(f"{message} would bypass max_vpp; set levels and outputs through play() or start()")
-        if "?" not in message:  # the caller has taken charge of its state
-            self._played, self._watched = None, False
-        return super()._vetted(message)
 
     def _label(self) -> str:
         return self.query(":TRAC1:NAME? 1").strip('"')
@@ -372,27 +270,6 @@ class KeysightAwg(ScpiInstrument):
         # A start cannot be interrupted, so the outputs stay off until it is over.
         self._write(":INIT:IMM", timeout_s=START_TIMEOUT_S)
         self.query("*OPC?", START_TIMEOUT_S)
-
-    def _set_levels(self, levels: _Levels) -> None:
-        for channel, (vpp, offset_v) in levels.items():
-            self._set(f":VOLT{channel}:OFFS", 0, tolerance=1e-3)  # the old offset may not admit the new amplitude
-            self._set(f":VOLT{channel}", vpp, tolerance=1e-3)
-            if offset_v:
-                self._set(f":VOLT{channel}:OFFS", offset_v, tolerance=1e-3)
-
-    def _switch_on(self, levels: _Levels) -> None:
-        self._set_levels(levels)
-        self._going_live(lambda: self)  # with no watchdog, it has to outlive its last reference
-        try:
-            self._write(";".join(f":OUTP{channel} ON" for channel in levels))
-            self._check_running()
-            if off := [channel for channel in levels if not self._integer(f":OUTP{channel}?")]:
-                raise self._fault(f"output {off[0]} did not stay on; its protection may have tripped", SwitchedOff)
-        except BaseException:
-            with suppress(LightloopError):  # the first error is the one to tell, and the shutdown tries again
-                self._mute()
-            raise
-        self._on, self._watched = tuple(levels), True
 
 
 def _owners(layout: Layout) -> list[int]:
