@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 import xarray
 
 from ..drivers.errors import InputError
@@ -76,8 +77,6 @@ def _netcdf(data: xarray.Dataset, path: Path) -> list[Path]:
 
 
 def _matlab(data: xarray.Dataset, path: Path) -> list[Path]:
-    from scipy.io import savemat
-
     def identifier(name: str) -> str:
         return re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W", "_", name, flags=re.ASCII))[:63]
 
@@ -89,7 +88,7 @@ def _matlab(data: xarray.Dataset, path: Path) -> list[Path]:
         kind = object if item.dtype.kind in "UO" else np.float32 if item.dtype == np.float16 else item.dtype
         contents[names[str(name)]] = item.values.astype(kind)  # text as cells, since a matrix of it would be padded
         contents["dimensions"][names[str(name)]] = np.array([names[str(dim)] for dim in item.dims], object)
-    savemat(path, contents, appendmat=False, long_field_names=True, oned_as="column")
+    scipy.io.savemat(path, contents, appendmat=False, long_field_names=True, oned_as="column")
     return [path]
 
 

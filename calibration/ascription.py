@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from ..physics.units import Array
 from .resonances import Track, find_resonances
@@ -35,7 +34,7 @@ class ColdBank:
         axis_nm, gains = self._axis_nm, []
         for power_mw, drive in zip(powers_mw, drives_v2, strict=True):
             steps = min(round(_CREEP * nominal * drive / self._step_nm), round(2 * self.width_nm / self._step_nm))
-            crept = maximum_filter1d(self.level, steps + 1, origin=steps // 2)
+            crept = scipy.ndimage.maximum_filter1d(self.level, steps + 1, origin=steps // 2)
             gains.append(np.clip(power_mw / self._envelope_mw - crept, 0, 1))
         # A laser line can hide one order of a narrow resonance, but not the next.
         orders_nm = 1 / (1 / starts_nm + np.array([[-1], [0], [1]]) / self.group_length_nm)
@@ -81,7 +80,7 @@ class ColdBank:
             np.abs(peaks_nm - darkest_nm - np.sign(middle_nm - darkest_nm + 1e-6) * fsr_nm / 2) < fsr_nm / 2
         ]
         distances_nm = self.order_near(peaks_nm, expected_nm[:, None]) - expected_nm[:, None]
-        rings, peaks = linear_sum_assignment(np.sqrt(np.abs(distances_nm)))
+        rings, peaks = scipy.optimize.linear_sum_assignment(np.sqrt(np.abs(distances_nm)))
         own_nm = np.full(expected_nm.size, np.nan)
         own_nm[rings] = distances_nm[rings, peaks]
         if not arrived:
@@ -96,7 +95,7 @@ class ColdBank:
 
     def broadened(self, power_mw: Array) -> Array:
         """Without the envelope, and with a doublet or a narrow line blurred into one peak that is easy to hit."""
-        return np.asarray(gaussian_filter1d(power_mw / self._envelope_mw, 0.04 / self._step_nm))
+        return np.asarray(scipy.ndimage.gaussian_filter1d(power_mw / self._envelope_mw, 0.04 / self._step_nm))
 
     def order_near(self, resonance_nm: Array, near_nm: Array | float) -> Array:
         """Each ring's resonance that is nearest to this wavelength."""
@@ -110,7 +109,7 @@ def _repeat(axis_nm: Array, power_mw: Array, rough_fsr_nm: float) -> tuple[float
     root = np.sqrt(np.interp(1 / per_nm, axis_nm, power_mw))
     lags = np.arange(*(round(share * rough_fsr_nm / axis_nm.mean() ** 2 / step) for share in (0.87, 1.13)))
     lag = max(lags, key=lambda n: root[n:] @ root[:-n] / np.linalg.norm(root[n:]) / np.linalg.norm(root[:-n]))
-    root = gaussian_filter1d(root, lag / 40) + 1e-3 * root.max()
+    root = scipy.ndimage.gaussian_filter1d(root, lag / 40) + 1e-3 * root.max()
     terms = np.linspace(-1, 1, root.size)[:, None] ** [1, 2]
     trust = root[lag:] * root[:-lag]
     ratios = 2 * np.log(root[lag:] / root[:-lag])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 from ..physics.units import Array
 
@@ -118,7 +118,7 @@ def _solve(
     whitened = design - (1 - (1 + rings * _SHARED**2) ** -0.5) * design.mean(axis=1, keepdims=True)
     rows = whitened.reshape(sweeps * rings, -1) / max(_READ_NM, misfit_nm / np.hypot(1, _SHARED))
     spreads = np.concatenate([np.ones(by_term.shape[-1] + by_bend.shape[-1]), _READ_NM * np.hypot(_WALK, drift)])
-    rows = np.vstack([rows, block_diag(np.diag(1 / spreads), [0.0])])
+    rows = np.vstack([rows, scipy.linalg.block_diag(np.diag(1 / spreads), [0.0])])
     triangle = np.asarray(np.linalg.qr(rows, "r"))
     values = np.linalg.solve(triangle[:-1, :-1], triangle[:-1, -1])
     terms, amounts, steps_nm = np.split(values, [by_term.shape[-1], 1 - sweeps])

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+import scipy
 
 from ..physics.rings import bank_drop, round_trip_phase
 from ..physics.units import Array
@@ -90,7 +90,7 @@ class Optics:
 
     def background_at(self, wavelength_nm: Array) -> Array:
         axis_nm = self.axis_nm.reshape(-1, self.axis_nm.shape[-1])[0]  # all banks share it
-        return np.asarray(CubicSpline(axis_nm, self.background, axis=-1)(wavelength_nm))
+        return np.asarray(scipy.interpolate.CubicSpline(axis_nm, self.background, axis=-1)(wavelength_nm))
 
     def _half_width(self) -> Array:
         return np.asarray(np.sin(np.pi / 2 / self.finesse)[..., None])

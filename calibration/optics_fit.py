@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.interpolate import BSpline
-from scipy.linalg import block_diag
-from scipy.ndimage import correlate1d
+import scipy
 
 from ..physics.units import Array
 from .optics import Optics
@@ -37,7 +35,7 @@ class _Compared:
         self.lines = optics.lines(axis_nm, resonance_nm)
         dropped, by_drop, by_through = optics.on_the_bus(self.lines.drop)
         self.lit_mw = gain * optics.background * dropped
-        self.model_mw = correlate1d(self.lit_mw, self._blur) + optics.dark
+        self.model_mw = scipy.ndimage.correlate1d(self.lit_mw, self._blur) + optics.dark
         self.clear: Array = np.asarray(~sweep.under_lines(axis_nm).any(axis=0))
         self.clear[[0, 1, -2, -1]] = False  # the blur reaches past the ends
         dim_mw = _DIM * float(sweep.power_mw[self.clear].max())
@@ -56,7 +54,7 @@ class _Compared:
         self.wanted = self.errors * self._trust
 
     def weigh(self, slopes_mw: Array) -> Array:
-        return np.asarray(correlate1d(slopes_mw, self._blur) * self._per_mw)
+        return np.asarray(scipy.ndimage.correlate1d(slopes_mw, self._blur) * self._per_mw)
 
     def solve(self, right: Array) -> Array:
         """For the resonances and the gain's logarithm. The damping holds a ring that the sweep does not show."""
@@ -159,13 +157,15 @@ class _Layout:
         self._ideal, self._peak_mw = ideal, peak_mw
         axis_nm = ideal.axis_nm
         knots_nm = axis_nm[0] + _KNOT_NM * np.arange(-3, np.ptp(axis_nm) // _KNOT_NM + 5)
-        self._splines = BSpline.design_matrix(axis_nm, knots_nm, 3).toarray().T
-        self._orders = orders = np.arange(1, _HARMONICS + 1)
+        self._splines = scipy.interpolate.BSpline.design_matrix(axis_nm, knots_nm, 3).toarray().T
+        orders = np.arange(1, _HARMONICS + 1)
         # The peak, cosines, sines, `taken` and the FSR. The first sine only shifts a line, so it is held.
         spreads = np.concatenate([[0.1], 0.5 / orders, [0.01], 0.5 / orders[1:], [0.2, 0.02]])
         same = np.eye(len(self._splines))
         bends = np.diff(same, 3, axis=0) / 0.02
-        self.prior = block_diag(np.diag(np.tile(spreads, ideal.bus.size) ** -2), bends.T @ bends + same, [1e3])
+        self.prior = scipy.linalg.block_diag(
+            np.diag(np.tile(spreads, ideal.bus.size) ** -2), bends.T @ bends + same, [1e3]
+        )
 
     def optics(self, values: Array) -> Optics:
         ideal, (rings, background, dark) = self._ideal, np.split(values, [-len(self._splines) - 1, -1])

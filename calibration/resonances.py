@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import find_peaks
+import scipy
 
 from ..physics.units import Array
 
@@ -42,7 +42,7 @@ def locate_peaks(
 ) -> tuple[Array, Array, Array, Array]:
     """The middle, width, prominence and top sample of each peak, in samples. Its foot is sought within `reach`."""
     window, flat = (2 * reach + 1, (1, reach)) if reach else (None, None)  # a longer plateau has no foot in reach
-    top, found = find_peaks(level, prominence=prominence, width=width, wlen=window, plateau_size=flat)
+    top, found = scipy.signal.find_peaks(level, prominence=prominence, width=width, wlen=window, plateau_size=flat)
     return (found["left_ips"] + found["right_ips"]) / 2, found["widths"], found["prominences"], top
 
 

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import CubicSpline
-from scipy.signal import correlate
+import scipy
 
 from ..physics.signals import sample
 from ..physics.units import Array
@@ -109,10 +108,14 @@ def arrival(trace: Array, per_sample: int, pilot: Array) -> float:
     """The point of a trace at which the pilot's first level stands."""
     random = pilot[: pilot.size - pilot.size // 3]
     template = blended(random - random.mean(), np.arange((random.size - 1) * per_sample) / per_sample)
-    likeness = abs(correlate(trace[: trace.size - pilot.size // 3 * per_sample] - trace.mean(), template, "valid"))
+    likeness = abs(
+        scipy.signal.correlate(trace[: trace.size - pilot.size // 3 * per_sample] - trace.mean(), template, "valid")
+    )
     top = int(np.clip(likeness.argmax(), 4, likeness.size - 5))
     near = np.linspace(top - 1, top + 1, 2001)
-    return float(near[CubicSpline(np.arange(top - 4, top + 5), likeness[top - 4 : top + 5])(near).argmax()])
+    return float(
+        near[scipy.interpolate.CubicSpline(np.arange(top - 4, top + 5), likeness[top - 4 : top + 5])(near).argmax()]
+    )
 
 
 def blended(levels: Array, index: Array) -> Array:
@@ -129,7 +132,7 @@ def straightened(drives: Array, responses: Array) -> Array:
             f"the modulator of input {channel} turns back within its range; lower playback_vpp, or check its bias"
         )
     pairs = zip(responses, drives, strict=True)
-    return np.array([CubicSpline(response, drive)(LEVELS).clip(-1, 1) for response, drive in pairs])
+    return np.array([scipy.interpolate.CubicSpline(response, drive)(LEVELS).clip(-1, 1) for response, drive in pairs])
 
 
 def _require_all(gains: Array) -> None:

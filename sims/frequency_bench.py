@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy
 
 from ..physics import modulators
 from ..physics.units import FWHM_PER_SIGMA, Array, from_db, nm_to_thz
@@ -102,7 +102,7 @@ class FrequencyPhysics(Physics):
         density = np.abs(field) ** 2 * level[cell] * loss
         resolution_ghz = resolution_nm * axis_ghz[0] / wavelength_nm[0]
         if resolution_ghz > 1:  # a finer one changes nothing on this grid
-            density = gaussian_filter1d(density, resolution_ghz / np.sqrt(2 * np.pi))
+            density = scipy.ndimage.gaussian_filter1d(density, resolution_ghz / np.sqrt(2 * np.pi))
         density = np.interp(axis_ghz, grid_ghz, density)
         density += _LASER_MW_PER_GHZ * loss * from_db(-settings.snr_db) * rng.normal(1, 1, density.size)
         return np.asarray(density * resolution_ghz)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+import scipy
 
 from ..physics import rings
 from ..physics.units import Array
@@ -67,7 +67,7 @@ class CopiedChip(Chip):
         known = (axis_nm >= self._known_nm[0]) & (axis_nm <= self._known_nm[1])
         # A calibration does not know a bank's absolute loss, so the best of each is taken as none.
         level = measured.background / measured.background[:, known].max(axis=1, keepdims=True)
-        self._background = CubicSpline(axis_nm, level, axis=1)
+        self._background = scipy.interpolate.CubicSpline(axis_nm, level, axis=1)
 
     def passed(self, resonances_nm: Array, wavelength_nm: Array, banks: slice = slice(None)) -> Array:
         chip = self._measured

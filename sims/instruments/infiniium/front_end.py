@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 
 from ....physics.units import Array
 from ...noise import Noise
@@ -111,9 +112,7 @@ def convert(values: Settings, probes: Probes, noise: Noise, shots: Shots, averag
             codes += rng.normal(0, _ADC_STEP * math.sqrt((1 / 12 + noise_steps**2) / averages), codes.shape)
         codes = np.clip(codes, _LOWEST, _HIGHEST)
         if (factor := _interpolation(values, codes)) > 1:
-            from scipy.signal import resample_poly
-
-            codes = np.clip(resample_poly(codes, factor, 1, axis=1, padtype="mean"), _LOWEST, _HIGHEST)
+            codes = np.clip(scipy.signal.resample_poly(codes, factor, 1, axis=1, padtype="mean"), _LOWEST, _HIGHEST)
         step_s, since_first_s = 1 / (rate_hz(values) * factor), shots.triggered_s - shots.triggered_s[0]
         codes = np.rint(codes).astype(np.int16)
         records[channel] = Record(
