@@ -1,5 +1,7 @@
 """Randomness as a function of the seed and the time, so that the clock is all there is to save."""
 
+from copy import deepcopy
+from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from ..physics.units import Array
 
-_WALK_STEP_S = 10.0
+_WALK_STEP_S, _STRETCH = 10.0, 256
 
 
 class _Means:
@@ -42,14 +44,23 @@ class Noise:
 
 
 class RandomWalk:
+    """It is drawn in stretches, and keeps only how each began, so that a long run does not fill the memory."""
+
     def __init__(self, rng: np.random.Generator, rms_in_an_hour: float, shape: tuple[int, ...] = ()) -> None:
-        self._rng = rng
         self._step = rms_in_an_hour * np.sqrt(_WALK_STEP_S / 3600)
-        self._path = np.zeros((1, *shape))
+        self._starts: dict[int, tuple[np.random.Generator, Array]] = {0: (rng, np.zeros(shape))}
+        self._stretch = lru_cache(2)(self._draw)
 
     def at(self, time_s: float) -> Array:
-        index, share = divmod(max(time_s, 0.0) / _WALK_STEP_S, 1)
-        while len(self._path) < index + 2:
-            steps = self._rng.normal(0, self._step, self._path.shape)
-            self._path = np.concatenate([self._path, self._path[-1] + steps.cumsum(axis=0)])
-        return np.asarray((1 - share) * self._path[int(index)] + share * self._path[int(index) + 1])
+        steps, share = divmod(max(time_s, 0.0) / _WALK_STEP_S, 1)
+        number, index = divmod(int(steps), _STRETCH)
+        for earlier in range(len(self._starts) - 1, number):
+            self._stretch(earlier)
+        path = self._stretch(number)
+        return np.asarray((1 - share) * path[index] + share * path[index + 1])
+
+    def _draw(self, number: int) -> Array:
+        rng, start = deepcopy(self._starts[number])
+        path = np.concatenate([start[None], rng.normal(0, self._step, (_STRETCH, *start.shape))]).cumsum(axis=0)
+        self._starts[number + 1] = rng, np.array(path[-1])
+        return path
