@@ -3,6 +3,7 @@ import pytest
 
 from lightloop.app.tables import read_inputs, read_weights
 from lightloop.drivers import InputError
+from lightloop.drivers.tables import read_columns
 
 
 def read(tmp_path, text):
@@ -74,3 +75,31 @@ def test_a_first_sample_that_looks_like_a_wavelength_is_never_dropped(tmp_path):
         read_inputs(tmp_path / "one.csv")
     (tmp_path / "one.csv").write_text("1550.8 nm\n3\n2\n")
     assert read_inputs(tmp_path / "one.csv").tolist() == [[[3, 2]]]
+
+
+@pytest.mark.parametrize("form", ["{},{}", "{}, {}", "  {}   {}", "{}\t{}", "{};{}", "commas"])
+@pytest.mark.parametrize("odd", [None, "", "# a remark", "gap"])
+def test_a_long_record_is_read_whole_whatever_stands_in_its_middle(tmp_path, rng, form, odd):
+    values = rng.normal(size=(3000, 2)).round(5)
+    rows = [("{};{}" if form == "commas" else form).format(*row) for row in [("x", "y"), *values]]
+    lines = list(range(3, 3003))
+    if odd == "gap":
+        rows[1501], values[1500, 1] = rows[1501].replace(str(values[1500, 1]), "NaN"), np.nan
+    elif odd is not None:
+        rows.insert(1501, odd)
+        lines = [line + (line > 1502) for line in lines]
+    text = "\n".join(["A long title", *rows, ""])
+    (path := tmp_path / "long.csv").write_text(text.replace(".", ",") if form == "commas" else text)
+    table = read_columns(path, "[DATA]")
+    np.testing.assert_array_equal(table.values, values)
+    assert (table.names, table.lines) == (["x", "y"], lines)
+
+
+@pytest.mark.parametrize("line", [500, 1500, 2950])
+@pytest.mark.parametrize(("row", "message"), [("1.5,2-3", "'2-3' is not a number"), ("1,2,3", "it has 3 columns")])
+def test_a_fault_in_a_long_record_is_named_by_its_line(tmp_path, line, row, message):
+    rows = ["1.5,2.5"] * 3000
+    rows[line - 1] = row
+    (path := tmp_path / "long.csv").write_text("\n".join(rows))
+    with pytest.raises(InputError, match=f"line {line}: {message}"):
+        read_columns(path, "[DATA]")
