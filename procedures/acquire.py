@@ -80,7 +80,7 @@ class Convolver:
                 guard = chain.align(taps)
                 self._aligned = taps, guard
 
-            averages, output = passes.averages(taps, output_rms), passes.blank()
+            averages, output = passes.plan_averages(taps, output_rms), passes.blank()
             for span in feed.spans:
                 if guard.checkpoint():
                     chain.trim(taps)

@@ -48,6 +48,9 @@ class Antennas:
         self.quiet, self.per_sample = int(_QUIET_S / spacing_s), round(spacing_s / 25e-12)
         self.test_window = (0.0, int(self._period) + 5)
 
+    def repeat(self, most: int) -> int:
+        return 1
+
     def test_signal(self) -> Present:
         return self._scene("reflector", 0.0)
 

@@ -19,7 +19,6 @@ class Source(Protocol):
     """A way to put signals on the chip. Lengths and times are in input samples."""
 
     setting: ChipLayer
-    quiet: int  # before every signal
     gain_change: float  # more than the test signal's height changes by chance
     test_averages: int  # an error in it is in every result of the layer
     test_window: tuple[float, int]  # its start from the trigger, and its length
@@ -41,6 +40,10 @@ class Feed(Protocol):
     factors: Array  # (groups, inputs)
     rounding: float  # an error that averaging leaves and copies do not share, as a share of `scales`
     copies: int  # of each span, one after another with as many samples between them as there are taps
+    quiet: int  # samples before each span, which give the level that is subtracted
+
+    def repeat(self, most: int) -> int:
+        """Multiply the copies, by at most this power of two, if that takes no further span. Gives by how much."""
 
     @property
     def spans(self) -> Sequence[tuple[int, int]]:

@@ -13,6 +13,7 @@ from .taps import Taps
 
 _NOISE, _ROUNDING = 0.004, 0.005  # what each may add, as a share of the layer's RMS output
 _MOST_AVERAGES, _MOST_COPIES = 4096, 4
+_QUICK_AVERAGES = 64  # fewer would save little of a capture's time
 Piece = tuple[slice, Array]  # what to add to these columns of `blank`
 
 
@@ -51,12 +52,17 @@ class Passes:
         needed = power * self._feed.rounding**2 / max((_ROUNDING * output_rms) ** 2, 1e-300)
         return int(np.clip(np.ceil(needed), 1, _MOST_COPIES))
 
-    def averages(self, taps: Taps, output_rms: float) -> int:
-        """The power of two that brings the measured noise down far enough."""
+    def plan_averages(self, taps: Taps, output_rms: float) -> int:
+        """The power of two that brings the measured noise down far enough.
+
+        Copies in a waveform's spare room stand in for averages, since they take no further trigger.
+        """
         per_piece = np.mean(self._noise(taps, self.tiles, 1) ** 2, axis=2)
         variance = np.einsum("gp,g->", per_piece, np.mean(self._feed.factors**2, axis=1))
         needed = variance / max((_NOISE * output_rms) ** 2, 1e-300)
-        return max(2 ** int(np.ceil(np.log2(np.clip(needed, 1, _MOST_AVERAGES)))), taps.bench.config.capture.averages)
+        averages = 2 ** int(np.ceil(np.log2(np.clip(needed, 1, _MOST_AVERAGES))))
+        averages //= self._feed.repeat(max(averages // _QUICK_AVERAGES, 1))
+        return max(averages, taps.bench.config.capture.averages)
 
     def blank(self) -> Array:
         """The bias alone, as (outputs, every input's samples)."""
@@ -76,7 +82,7 @@ class Passes:
                 indices, length = starts[own] + (part + 1) * banks - 1 - first, stop - first + banks
                 copies = indices + length * np.arange(feed.copies)[:, None]
                 where: dict[str, Any] = labels | {"first": first, "group": group, "part": part}
-                read = partial(taps.read, signal.present, copies, length * feed.copies, averages, **where)
+                read = partial(taps.read, signal.present, copies, (feed.quiet, length * feed.copies), averages, **where)
                 sums = _signed(tiles / taps.sounding.gains, read)
                 pieces.append((own, feed.factors[group, starts[own] // feed.samples] * sums))
                 if signal.rises is not None:

@@ -160,19 +160,26 @@ class Playback:
         low, high = lows.min(axis=1, keepdims=True), highs.max(axis=1, keepdims=True)
         self.scales, self._quiet = (high - low)[:, 0], _ratio(-low, high - low)[:, 0]
         self.factors = np.maximum(_ratio(lows, low), _ratio(highs, high)).max(axis=2)
-        self.rounding, self.copies, self._pack = player.rounding, 1, pack or self.count
+        self.rounding, self.copies, self.quiet, self._pack = player.rounding, 1, player.quiet, pack
+
+    def repeat(self, most: int) -> int:
+        """Not under `pack`, which keeps waveforms short. The quiet grows too, or its noise would come to rule."""
+        each = self.copies * (self.count * self.samples + self._taps) + self.quiet
+        times = 1 if self._pack else min(most, 2 ** max((self._player.most_samples // each).bit_length() - 1, 0))
+        self.copies, self.quiet = self.copies * times, self.quiet * times
+        return times
 
     @property
     def spans(self) -> Sequence[tuple[int, int]]:
         room = (self._player.most_samples + self._taps) // self.copies - self._taps
-        total, length = self.count * self.samples, min(room, self._pack * self.samples)
+        total, length = self.count * self.samples, min(room, (self._pack or self.count) * self.samples)
         return [(first, min(first + length, total)) for first in range(0, total, length)]
 
     def signal(self, group: int, first: int, stop: int) -> Signal | None:
         if not (rises := self._rises(group, first, stop)).any():
             return None
         quiet = self._quiet[group]
-        return Signal(self._player.play(quiet[:, None] + np.tile(rises, self.copies), quiet)[0], rises)
+        return Signal(self._player.play(quiet[:, None] + np.tile(rises, self.copies), quiet, self.quiet)[0], rises)
 
     def _rises(self, group: int, first: int, stop: int) -> Array:
         width = len(self._player.drives)

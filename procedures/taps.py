@@ -78,13 +78,13 @@ class Taps:
         return self._capture(name, present, volts, times[[0, -1]], source.test_averages, resampled)
 
     def read(
-        self, present: Present, indices: Array, length: int, averages: int, weights: Array, **labels: Any
+        self, present: Present, indices: Array, extent: tuple[int, int], averages: int, weights: Array, **labels: Any
     ) -> Array:
-        """Volts above the quiet level, at the moments when these of a signal's `length` samples leave the first tap.
+        """Volts above the quiet level, at the moments when these of a signal's samples leave the first tap.
 
-        `indices` has a row for each copy of the signal, and their mean is given.
+        `extent` is the quiet before it, and its length. `indices` has a row for each copy, and their mean is given.
         """
-        found, quiet = self.sounding, self.source.quiet
+        found, (quiet, length) = self.sounding, extent
         origin = self.source.test_window[0] + float(found.late.mean())
         # Always to the same end, so that the scope is set up only once.
         window = origin + np.array([-quiet, length + 3 - 1 / found.fine])

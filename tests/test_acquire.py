@@ -110,7 +110,7 @@ def test_averaging_follows_the_measured_noise(make_lab, rng):
     for noise in (0.005, 0.02):
         lab = make_lab({"simulation.radar.detector_noise": noise, "radar.layers.0.sideband_ghz": 0})
         jobs.calibrate_rings(lab)
-        summary = jobs.acquire(lab, stack, inputs).summary
+        summary = jobs.acquire(lab, stack, inputs, pack=5).summary
         assert summary["nrmse"] < 0.01
         found += summary["averages"]
     assert 4 <= found[1] / found[0] <= 16
@@ -257,3 +257,11 @@ def test_a_convolution_whose_terms_cancel_is_still_a_plain_one():
 def test_a_padding_that_would_fill_the_memory_is_refused(lab):
     with pytest.raises(InputError, match="layer 0 would hold 200,001,000 values"):
         jobs.acquire(lab, ConvStack([ConvLayer([[[1]]], padding=10**6)]), np.zeros((100, 1, 10)))
+
+
+def test_spare_room_in_a_waveform_saves_averaging_and_costs_no_accuracy(calibrated, rng):
+    stack, inputs = ConvStack([ConvLayer(rng.normal(size=(4, 2, 3)))]), rng.normal(size=(8, 2, 64))
+    plain, repeated = (jobs.acquire(calibrated, stack, inputs, pack=pack).summary for pack in (8, None))
+    assert repeated["averages"][0] <= plain["averages"][0] / 8
+    assert repeated["bench_seconds"] < plain["bench_seconds"]
+    assert repeated["nrmse"] < 1.3 * plain["nrmse"] < 0.013

@@ -106,7 +106,7 @@ def test_any_network_runs_forward_on_the_chip_and_backward_through_its_model(cal
     network = nn.Sequential(
         nn.Conv1d(1, 3, 5, padding="same"),
         nn.Tanh(),
-        nn.MaxPool1d(2),
+        nn.AvgPool1d(2),
         nn.Conv1d(3, 2, 3),
         nn.Flatten(),
         nn.Linear(36, 1),
