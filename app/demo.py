@@ -10,7 +10,7 @@ import numpy as np
 from ..lab import Lab, write_starter
 from ..lab.run import Watcher
 from ..procedures.conv_stack import ConvLayer, ConvStack
-from ..procedures.radar import draw_scenes, simulate_echoes
+from ..procedures.radar_echoes import draw_scenes, simulate_echoes
 from . import jobs
 from .report import write_report
 from .wording import figure

@@ -128,7 +128,9 @@ def _check_call(function: Callable[..., Any], first: tuple[str, ...], named: dic
 
 
 def _earlier(lab: Lab, name: str, which: bool | str, asked: dict[str, Any]) -> StoredRun:
-    stored = lab.runs.open(which) if isinstance(which, str) else lab.runs.newest(name)
+    stored = lab.runs.open(which) if isinstance(which, str) else next(lab.runs.newest_of(name), None)
+    if stored is None:
+        raise InputError(f"there is no run of {name} in {lab.runs.folder}")
     then = {"procedure": stored.facts["procedure"], "seed": stored.facts["seed"]} | stored.inputs
     if difference := first_difference(then, loads(dumps({"procedure": name} | asked))):
         raise InputError(f"run {stored.id} cannot be resumed: {difference}")

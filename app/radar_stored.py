@@ -1,6 +1,5 @@
 """What each step of the radar study takes from the stored run of the step before."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -69,16 +68,14 @@ class Earlier:
         """Copy the kernels, and the arrays whose names start so, so that the next step needs only the new run."""
         note_recipe(run, self.recipe)
         run.note(model=self.stack.as_json(), trained_for=self.recipe.config.model_dump(mode="json"))
-        arrays = {name: item for name, item in self.stored._fact("arrays").items() if name.startswith(names)}
+        arrays = {name: item for name, item in self.stored.variables.items() if name.startswith(names)}
         return Result({"source": self.stored.id}, arrays)
 
 
 def _newest(lab: Lab, step: str) -> StoredRun:
-    for name in reversed(lab.runs.ids()):
-        with suppress(InputError):  # one damaged file must not hide the others
-            facts = (stored := StoredRun(lab.runs.folder / f"{name}.sqlite")).facts
-            if facts["procedure"] in (f"radar {step}", "radar run") and facts["status"] == "finished":
-                return stored
+    for stored in lab.runs.newest_of(f"radar {step}", "radar run"):
+        if stored.facts["status"] == "finished":
+            return stored
     raise InputError(f"there is no finished run of `radar {step}` in {lab.runs.folder}; run `lightloop radar {step}`")
 
 

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from ..drivers.errors import InputError
 from ..physics.units import Array
 from .codec import loads
-from .datasets import in_order, labelled, on_grid
+from .datasets import Variables, in_order, labelled, on_grid
 from .journal import FORMAT_VERSION
 from .operator import Request
 
@@ -75,9 +75,14 @@ class StoredRun:
         """The procedure's arguments, with the contents of any files."""
         return self._fact("inputs")
 
+    @property
+    def variables(self) -> Variables:
+        """The result's arrays, each after its dimensions' names."""
+        return self._fact("arrays")
+
     @cached_property
     def arrays(self) -> dict[str, Array]:
-        return {name: array for name, (_, array) in self._fact("arrays").items()}
+        return {name: array for name, (_, array) in self.variables.items()}
 
     def dataset(self) -> "xarray.Dataset":
         """A sweep's grid, or the result's arrays, or for a run with neither its `readings`.
@@ -86,7 +91,7 @@ class StoredRun:
         """
         if "swept" in self.facts:
             return self._marked(on_grid(self.inputs["settings"], self._steps("'null'", None)))
-        return self._marked(labelled(arrays)) if (arrays := self._fact("arrays")) else self.readings()
+        return self._marked(labelled(arrays)) if (arrays := self.variables) else self.readings()
 
     def readings(self, name: str | None = None) -> "xarray.Dataset":
         """All steps, or those of one name, in the order taken. Their inputs are coordinates."""
@@ -182,12 +187,12 @@ class Runs:
         """Oldest first."""
         return sorted(path.stem for path in self.folder.glob("*.sqlite"))
 
-    def newest(self, procedure: str) -> StoredRun:
+    def newest_of(self, *procedures: str) -> Iterator[StoredRun]:
+        """Newest first."""
         for name in reversed(self.ids()):
             with suppress(InputError):  # one damaged file must not hide the others
-                if (run := StoredRun(self.folder / f"{name}.sqlite")).facts["procedure"] == procedure:
-                    return run
-        raise InputError(f"there is no run of {procedure} in {self.folder}")
+                if (run := StoredRun(self.folder / f"{name}.sqlite")).facts["procedure"] in procedures:
+                    yield run
 
     def open(self, run: str = "last") -> StoredRun:
         ids = self.ids()

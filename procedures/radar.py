@@ -14,14 +14,12 @@ from .acquire import acquire_stack, feature_arrays
 from .antennas import Antennas
 from .chain import Chain
 from .conv_stack import ConvStack
-from .radar_echoes import draw_scenes, sample_times_s, simulate_echoes, spread_scenes
+from .radar_echoes import sample_times_s, spread_scenes
 from .radar_recipe import Effort, Recipe
 from .radar_targets import outlines_of
 
 if TYPE_CHECKING:
     from .radar_network import RadarNetwork, Rows
-
-__all__ = ["draw_scenes", "simulate_echoes"]
 
 PRETRAINED = "pretrained_"  # before the names of the classifier's arrays as they were before transfer
 _PRETRAINING_SHARE, _TRANSFER_SHARE = 1600 / 2000, 220 / 320
