@@ -14,8 +14,7 @@ import xarray
 from ..drivers.errors import InputError
 from ..lab import StoredRun
 from ..lab.labels import unused
-from .tables import as_text
-from .wording import to_json
+from .wording import as_text, to_json
 
 _SUFFIXES = {"netcdf": ".nc", "csv": ".csv", "mat": ".mat"}
 _ROWS_AT_ONCE = 50_000

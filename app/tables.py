@@ -1,6 +1,5 @@
-"""Tables of the command line: weights and inputs from files, and text for spreadsheets."""
+"""Weights and inputs, from the files that commands are given."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -41,11 +40,6 @@ def read_inputs(path: Path) -> Array:
     if array.size > MAX_VALUES:
         raise InputError(f"{path} is over the limit of {MAX_VALUES:,} values")
     return np.array(array)
-
-
-def as_text(cell: str) -> str:
-    """So that no spreadsheet runs it as a formula. Taking one leading apostrophe off undoes this."""
-    return f"'{cell}" if re.match(r"['\t\r\n]|\s*[-=+@]", cell) else cell
 
 
 def _starts_with_wavelengths(table: Array) -> bool:

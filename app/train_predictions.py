@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..lab import StoredRun
 from ..lab.codec import write_whole
-from .tables import as_text
+from .wording import as_text
 
 
 def write_predictions(run: StoredRun, path: Path) -> None:

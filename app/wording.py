@@ -1,7 +1,8 @@
-"""Figures as people read them, on the terminal and in reports."""
+"""Figures as people read them, on the terminal, in reports and in spreadsheets."""
 
 import json
 import math
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -64,3 +65,8 @@ def verdict(name: str, entry: dict[str, Any]) -> tuple[str, str, str]:
 
 def happenings(events: Iterable["Event"]) -> list[tuple[str, str]]:
     return [(event.kind, f"at {duration(event.bench_s)}: {event.text}") for event in events]
+
+
+def as_text(cell: str) -> str:
+    """So that no spreadsheet runs it as a formula. Taking one leading apostrophe off undoes this."""
+    return f"'{cell}" if re.match(r"['\t\r\n]|\s*[-=+@]", cell) else cell

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from ..physics.circuit import Circuit, wrapped
 from ..physics.units import Array
@@ -182,7 +182,9 @@ def _settle(
         return total / unit, (slopes(now, powers, back, 1 - measured / roots) + 2 * pull**2 * values) / unit
 
     bounds = [(-_FARTHEST, _FARTHEST)] * pull.size
-    found = minimize(cost, 0 * pull, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5, "maxfun": 200})
+    found = scipy.optimize.minimize(
+        cost, 0 * pull, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5, "maxfun": 200}
+    )
     return build(found.x)
 
 

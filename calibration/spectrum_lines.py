@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import leastsq
+import scipy
 
 from ..physics.units import Array
 
@@ -83,7 +83,9 @@ def fit_lines(wavelength_nm: Array, power: Array, sign: int, guesses: Array, fsr
         return np.vstack([weights[:, None] * _model(values, x, sign, turns, with_slopes=True)[1], pulls])
 
     with np.errstate(all="ignore"):
-        values = leastsq(misses, start, Dfun=slopes, full_output=True, ftol=1e-3, xtol=1e-6, maxfev=25, factor=1)[0]
+        values = scipy.optimize.leastsq(
+            misses, start, Dfun=slopes, full_output=True, ftol=1e-3, xtol=1e-6, maxfev=25, factor=1
+        )[0]
     rows = values[_SHARED:].reshape(-1, 3)
     values = np.concatenate([values[:_SHARED], rows[np.argsort(rows[:, 0])].ravel()])
     left = -scale * misses(values)[: x.size] / weights.mean()

@@ -1,7 +1,7 @@
 """Where a spectrum may hold resonances: peaks at every scale, each weighed against its surroundings."""
 
 import numpy as np
-from scipy.ndimage import percentile_filter, uniform_filter1d
+import scipy
 
 from ..physics.units import Array
 from .resonances import locate_peaks
@@ -62,7 +62,7 @@ def _at_one_scale(wavelength_nm: Array, power: Array, sign: int, narrowest: floa
 def _local_noise(power: Array) -> Array:
     """The deviation of single samples, from differences of so high an order that lines hardly enter them."""
     rough = np.abs(np.diff(power, 4)) / np.sqrt(70)
-    return np.pad(percentile_filter(rough, 68, min(101, rough.size), mode="reflect"), 2, mode="edge")
+    return np.pad(scipy.ndimage.percentile_filter(rough, 68, min(101, rough.size), mode="reflect"), 2, mode="edge")
 
 
 def _around(values: Array, top: Array, reach: int) -> tuple[Array, Array]:
@@ -91,7 +91,7 @@ def _stand_out(power: Array, top: Array, width: Array, height: Array, sign: int,
     """Which peaks, all about `lag` wide, are far taller than most bumps of that width on either side of them."""
     reach = 40 * lag + 40
     near, exists = _around(power, top, reach)
-    near = uniform_filter1d(near, max(lag // 2, 1))
+    near = scipy.ndimage.uniform_filter1d(near, max(lag // 2, 1))
     # Ripple grows with the light and noise does not; a root suits both, and tames the tails of speckle.
     exponent = 0.3 if sign > 0 else 0.7
     root = np.maximum(near, 0) ** exponent

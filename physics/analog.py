@@ -1,7 +1,7 @@
 """Convolutions that stay in the analog domain: taps on continuous signals, and an electro-optic nonlinearity."""
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from .signals import low_pass
 from .units import Array
@@ -25,7 +25,7 @@ def tapped(signals: Array, weight: Array, spacing: int) -> Array:
 
 def band_limited(signals: Array, step_s: float, bandwidth_hz: float) -> Array:
     """Through a Gaussian filter, along the last axis, with silence before and after."""
-    size = fft.next_fast_len(2 * signals.shape[-1], real=True)
-    spectra = fft.rfft(signals, size)
-    spectra *= low_pass(fft.rfftfreq(size, step_s), bandwidth_hz)
-    return fft.irfft(spectra, size)[..., : signals.shape[-1]]
+    size = scipy.fft.next_fast_len(2 * signals.shape[-1], real=True)
+    spectra = scipy.fft.rfft(signals, size)
+    spectra *= low_pass(scipy.fft.rfftfreq(size, step_s), bandwidth_hz)
+    return scipy.fft.irfft(spectra, size)[..., : signals.shape[-1]]

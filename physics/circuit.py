@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import jv
+import scipy
 
 from .units import Array
 
@@ -32,7 +32,9 @@ class Circuit:
     @cached_property
     def _mixers(self) -> list[Array]:
         onto = [self.inputs] * (len(self.drive) - 1) + [self.outputs]
-        return [jv(modes - self.inputs[:, None], drive) for modes, drive in zip(onto, self.drive, strict=True)]
+        return [
+            scipy.special.jv(modes - self.inputs[:, None], drive) for modes, drive in zip(onto, self.drive, strict=True)
+        ]
 
     def powers(self, phases_rad: Array, passed: Array | None = None) -> Array:
         """From phases as (..., layers, inputs). Where `passed` is false, that filter blocks that mode."""

@@ -1,7 +1,7 @@
 """Electro-optic modulators. Drive is a phase: π V / V_π."""
 
 import numpy as np
-from scipy.special import j1
+import scipy
 
 from .units import Array
 
@@ -15,7 +15,7 @@ def intensity(drive: Array, bias_error: float = 0.0, extinction: float = 0.0) ->
 
 def single_sideband(envelope: Array) -> Array:
     """Sideband power of a carrier-suppressed modulator, as a share of the most it can give."""
-    return np.asarray((j1(envelope) / _J1_PEAK) ** 2)
+    return np.asarray((scipy.special.j1(envelope) / _J1_PEAK) ** 2)
 
 
 def phase_sidebands(drive: float, orders: int, second_harmonic: complex = 0) -> Array:

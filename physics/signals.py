@@ -4,9 +4,8 @@ import math
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.typing import DTypeLike
-from scipy import fft
-from scipy.ndimage import map_coordinates
 
 from .units import Array
 
@@ -43,12 +42,12 @@ def analytic(spectrum: Array, points: int) -> Array:
     """The analytic signal of a real one, from its `rfft`. Its magnitude is the envelope."""
     one_sided = np.zeros(points, spectrum.dtype)
     one_sided[1 : points // 2] = 2 * spectrum[1 : points // 2]
-    return fft.ifft(one_sided, overwrite_x=True)
+    return scipy.fft.ifft(one_sided, overwrite_x=True)
 
 
 def sample(signal: Array, index: Array) -> Array:
     """Cubic interpolation of a signal at fractional indices."""
-    return np.asarray(map_coordinates(signal, index[None], order=3, mode="nearest"))
+    return np.asarray(scipy.ndimage.map_coordinates(signal, index[None], order=3, mode="nearest"))
 
 
 def sample_filtered(signal: Array, index: Array, kernel: Array, step: float) -> Array:
@@ -78,8 +77,10 @@ def _cubics(kernel: tuple[float, ...], step: float) -> Array:
 def sample_periodic(spectrum: Array, index: Array) -> Array:
     """`sample` for a periodic signal, from its `rfft`, in which the spline's own filter is a mere division."""
     angle = np.arange(spectrum.size, dtype=spectrum.real.dtype) * (np.pi / (spectrum.size - 1))
-    spline = fft.irfft(spectrum * (3 / (2 + np.cos(angle))))
-    return np.asarray(map_coordinates(spline, index[None], float, order=3, mode="grid-wrap", prefilter=False))
+    spline = scipy.fft.irfft(spectrum * (3 / (2 + np.cos(angle))))
+    return np.asarray(
+        scipy.ndimage.map_coordinates(spline, index[None], float, order=3, mode="grid-wrap", prefilter=False)
+    )
 
 
 def rounded(signal: Array, codes: int, cycles_per_sample: float) -> Array:
@@ -87,7 +88,7 @@ def rounded(signal: Array, codes: int, cycles_per_sample: float) -> Array:
 
     They pass a filter with a notch there, whose whole-number taps keep the result whole. That takes two codes of room.
     """
-    from scipy.signal import lfilter
-
     notch = [1, -round(2 * np.cos(2 * np.pi * cycles_per_sample)), 1] if cycles_per_sample else [1, -1]
-    return np.asarray(lfilter(notch, [1], np.rint(lfilter([1], notch, signal * (codes - 2)))) / codes)
+    return np.asarray(
+        scipy.signal.lfilter(notch, [1], np.rint(scipy.signal.lfilter([1], notch, signal * (codes - 2)))) / codes
+    )

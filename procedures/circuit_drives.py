@@ -3,8 +3,7 @@
 from functools import partial
 
 import numpy as np
-from scipy.optimize import least_squares
-from scipy.special import jv
+import scipy
 
 from ..calibration import CalibrationError
 from ..calibration.circuit_fit import difference
@@ -63,7 +62,11 @@ def equalise(run: Run, bench: FrequencyBench) -> Result:
             "readings": powers_mw.size,
             "drives_vpp": chosen_vpp.tolist(),
             "equal_vpp": equal_vpp.round(4).tolist(),
-            "sideband_over_carrier_db": (20 * np.log10(np.abs(jv(1, reached) / jv(0, reached)))).round(2).tolist(),
+            "sideband_over_carrier_db": (
+                20 * np.log10(np.abs(scipy.special.jv(1, reached) / scipy.special.jv(0, reached)))
+            )
+            .round(2)
+            .tolist(),
             "fit_misfit": difference(fitted_mw, powers_mw),
         },
         {
@@ -83,7 +86,7 @@ def fit_drives(drives_vpp: Array, powers_mw: Array) -> tuple[Array, Array]:
 
     def fitted(values: Array) -> Array:
         equal_vpp, gains, floor = np.split(np.exp(values), [layers, -1])
-        shapes = (jv(orders, EQUAL_DRIVE * drives_vpp[:, None] / equal_vpp) ** 2).prod(axis=-1)
+        shapes = (scipy.special.jv(orders, EQUAL_DRIVE * drives_vpp[:, None] / equal_vpp) ** 2).prod(axis=-1)
         return np.asarray(gains.reshape(layers, -1, 1) * shapes + floor)
 
     def errors(values: Array) -> Array:
@@ -91,5 +94,7 @@ def fit_drives(drives_vpp: Array, powers_mw: Array) -> tuple[Array, Array]:
         return np.append(np.sqrt(fitted(values)) - measured, 0.02 * values[layers:-1])
 
     starts = (np.log([*[vpp] * layers, *[1] * len(_ORDERS) * layers, 0.003]) for vpp in (0.12, 0.2, 0.4, 0.8))
-    best = min((least_squares(errors, start, bounds=(-25, 5)) for start in starts), key=lambda fit: fit.cost).x
+    best = min(
+        (scipy.optimize.least_squares(errors, start, bounds=(-25, 5)) for start in starts), key=lambda fit: fit.cost
+    ).x
     return np.exp(best[:layers]), unit_mw * fitted(best)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from scipy.fft import next_fast_len
+import scipy
 
 from ..calibration import CalibrationError
 from ..calibration.soundings import (
@@ -105,7 +105,9 @@ class Player:
         """Levels as (inputs, samples), and each input's quiet level. Also gives the loop's length in samples."""
         bench, setting, step = self._bench, self.setting, 512
         wanted = int((levels.shape[1] + max(rest, self.quiet) + self._taps + 4 + self.waits.max()) * self._awg_samples)
-        size = bench.awg.fit_length(min(step * next_fast_len(-(-wanted // step)), max(wanted, _MOST_AWG_SAMPLES)))
+        size = bench.awg.fit_length(
+            min(step * scipy.fft.next_fast_len(-(-wanted // step)), max(wanted, _MOST_AWG_SAMPLES))
+        )
         cycles = round(setting.sideband_ghz * 1e9 * size / bench.awg.sample_rate_hz)  # whole ones, as it loops
         between = np.column_stack([quiet, levels, quiet, quiet])
         inputs = list(zip(bench.config.inputs, between, self.drives, self.waits, strict=True))

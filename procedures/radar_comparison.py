@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+import scipy
 
 from ..calibration.scoring import confusion
 from ..lab import Result, Run
@@ -29,7 +29,10 @@ def compare(run: Run, recipe: Recipe, effort: Effort) -> Result:
         # Ours: four feature maps need as many samples in all as two antenna pairs at twice their rate.
         "same_data_no_extractor": (_down_sampled(full, 2 ** (layers - 1)), 0),
         # Ours: what a plain filter after a detector would do, with nothing learnt.
-        "averaged_no_extractor": (_down_sampled(uniform_filter1d(full, 2**layers, mode="constant"), 2**layers), 0),
+        "averaged_no_extractor": (
+            _down_sampled(scipy.ndimage.uniform_filter1d(full, 2**layers, mode="constant"), 2**layers),
+            0,
+        ),
     }
 
     def train(inputs: Array, depth: int) -> dict[str, Any]:

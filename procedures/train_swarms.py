@@ -4,7 +4,7 @@ from collections.abc import Generator
 from dataclasses import asdict
 
 import numpy as np
-from scipy.special import logsumexp
+import scipy
 
 from ..calibration.circuit_fit import Survey
 from ..physics.units import Array
@@ -70,7 +70,9 @@ def swarm_from(method: Method, start: Weights) -> Search:
             powers_mw = yield from _try(method, list(map(decode, swarm.ask())), rows, labels)
             spent, level_mw = spent + _PARTICLES * len(rows), level_mw or float(powers_mw.mean())
             logits = np.sqrt(np.abs(powers_mw) / level_mw) / softness
-            swarm.tell((logsumexp(logits, axis=-1) - logits[:, np.arange(labels.size), labels]).mean(axis=1))
+            swarm.tell(
+                (scipy.special.logsumexp(logits, axis=-1) - logits[:, np.arange(labels.size), labels]).mean(axis=1)
+            )
             losses.append(swarm.loss)
             if len(losses) > _PATIENCE and losses[-1] > (1 - _LEAST_GAIN) * losses[-1 - _PATIENCE] - 1e-3:
                 return True

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import fft
-from scipy.ndimage import gaussian_filter1d
+import scipy
 
 from ..physics import echoes, modulators, signals
 from ..physics.units import FWHM_PER_SIGMA, Array, from_db, sideband_nm
@@ -165,7 +164,7 @@ class RadarPhysics(Physics):
         power_mw = np.zeros(true_nm.size)
         if hands["light"] != "lasers" and self._lit.any():
             width = resolution_nm / FWHM_PER_SIGMA / max(true_nm[1] - true_nm[0], 1e-6)
-            passed = gaussian_filter1d(self.chip.transmission(time_s, true_nm, bank)[0], min(width, 100))
+            passed = scipy.ndimage.gaussian_filter1d(self.chip.transmission(time_s, true_nm, bank)[0], min(width, 100))
             level = 1 + rng.normal(0, settings.level_noise, true_nm.size)
             power_mw += _BROADBAND_MW_PER_NM * resolution_nm * passed * level
         if hands["light"] != "broadband":
@@ -241,10 +240,10 @@ class RadarPhysics(Physics):
                 steady = modulators.intensity(np.zeros(()), bias, extinction) if mode == "intensity" else extinction
                 spectra[channel, 0] = points * steady
             elif mode == "intensity":
-                spectra[channel] = fft.rfft(modulators.intensity(fft.irfft(drive), bias, extinction))
+                spectra[channel] = scipy.fft.rfft(modulators.intensity(scipy.fft.irfft(drive), bias, extinction))
             else:
                 envelope = np.abs(signals.analytic(drive, points))
-                spectra[channel] = fft.rfft(modulators.single_sideband(envelope) + extinction)
+                spectra[channel] = scipy.fft.rfft(modulators.single_sideband(envelope) + extinction)
                 if (energy := np.abs(drive) ** 2).any():
                     centre_ghz = np.average(frequency_hz, weights=energy) * 1e-9
                     side = 1 if mode == "upper sideband" else -1
@@ -261,7 +260,9 @@ class RadarPhysics(Physics):
             spectrum = np.zeros(frequency_hz.size, np.complex64)
             if channel in self._awg.volts:
                 gain = signals.low_pass(band_hz.astype(np.float32), AWG_BANDWIDTH_HZ) * (rad_per_v * points / samples)
-                spectrum[: band_hz.size] = fft.rfft(self._awg.volts[channel].astype(np.float32))[: band_hz.size] * gain
+                spectrum[: band_hz.size] = (
+                    scipy.fft.rfft(self._awg.volts[channel].astype(np.float32))[: band_hz.size] * gain
+                )
             return spectrum
 
         if hands["wiring"] == "playback":
@@ -275,5 +276,5 @@ class RadarPhysics(Physics):
             for channel, response in zip(wiring.driven_by, responses, strict=False):
                 echo = signals.analytic(sent * np.pad(response, (0, sent.size - response.size)), points)
                 size = np.abs(echo) / _AMPLIFIER_LIMIT + 1e-12
-                drives[channel] = fft.rfft(echo.real * np.tanh(size) / size)
+                drives[channel] = scipy.fft.rfft(echo.real * np.tanh(size) / size)
         return drives
