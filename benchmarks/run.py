@@ -51,6 +51,7 @@ def time_sweeps(address, folder, points, repeats):
     """Seconds for each point."""
     ways = {
         "lightloop": (sweeps.with_lightloop, points),
+        "lightloop_two_calls": (partial(sweeps.with_lightloop, measure=sweeps.in_two_calls), points),
         "qcodes_tuned": (partial(sweeps.with_qcodes, tuned=True), points),
         "pymeasure_tuned": (partial(sweeps.with_pymeasure, tuned=True), points),
         "qcodes_default": (partial(sweeps.with_qcodes, tuned=False), STALLED_POINTS),

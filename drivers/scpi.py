@@ -17,6 +17,7 @@ MAX_BLOCK_BYTES = 999_999_999
 _FIELD = r"[ !#-+\--~]{0,80}"  # printable, with no quote or comma
 _IDENTITY = re.compile(rf"([A-Za-z][A-Za-z &.-]{{1,60}}),({_FIELD}),({_FIELD}),({_FIELD})(?:,{_FIELD})*$")
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
+_FIRST_REPLY = re.compile(r'^((?:[^;"]+|"[^"]*")*+);? *')  # an error's text may hold semicolons
 _MAX_STALE_LINES = 1_000_000
 _OWN_FAULTS = ("-410", "-420")  # a query that was given up leaves these, whatever the reason
 
@@ -45,16 +46,36 @@ class ScpiInstrument(Instrument):
 
     def write(self, message: str, block: bytes | None = None, timeout_s: float | None = None) -> None:
         """Send any command, with a binary block as its last argument, and raise if it is refused."""
-        if "?" in message and "?" in _QUOTED.sub("", message):
-            raise InputError(f"{self.name}: {message} has a reply, so send it with query()")
         with self.lock:
-            self._write(self._vetted(message), block, timeout_s)
+            self._write(self._vetted_command(message), block, timeout_s)
 
     def query(self, message: str, timeout_s: float | None = None) -> str:
         return self._ask(self._vetted(message), self._read_line, timeout_s)
 
     def parse(self, message: str, convert: Callable[[str], T], timeout_s: float | None = None) -> T:
         return self._ask(message, lambda: convert(self._read_line()), timeout_s)
+
+    def write_and_parse(
+        self, command: str, query: str, convert: Callable[[str], T], timeout_s: float | None = None
+    ) -> T:
+        """As `write` and then `parse`, in one round trip. If the command is refused, the reading is dropped."""
+        if "?" not in query or _has_commands(query):
+            raise InputError(f"{self.name}: {query} must be a query and nothing else")
+
+        def read() -> T:
+            verdict, reply = _FIRST_REPLY.split(self._read_line(), maxsplit=1)[1:]
+            self._raise_if_refused(command, verdict)
+            if not reply:  # a query that fails sends nothing
+                self._send(self.ERROR_QUERY)
+                self._raise_if_refused(query, self._read_line())
+                raise ValueError("it has no reading")
+            return convert(_without_header(reply))
+
+        with self.lock:
+            # One message for both replies: a second that came before the first was read would interrupt it.
+            asking = f"{self.ERROR_QUERY};{query if query[0] in ':*' else ':' + query}"
+            data = self._vetted_command(command).encode() + self.TERMINATOR + asking.rstrip().encode() + self.TERMINATOR
+            return self._exchange(command, data, read, timeout_s)
 
     def query_block(self, message: str, timeout_s: float | None = None) -> bytearray:
         """The bytes of a definite or indefinite block."""
@@ -103,7 +124,7 @@ class ScpiInstrument(Instrument):
             data += b"#%d%d%s" % (len(str(len(block))), len(block), block)
         # Two messages: after a command error, an instrument may drop the rest of the first.
         data += self.TERMINATOR + self.ERROR_QUERY.encode() + self.TERMINATOR
-        self._exchange(message, data, lambda: self._raise_if_refused(message), timeout_s)
+        self._exchange(message, data, lambda: self._raise_if_refused(message, self._read_line()), timeout_s)
 
     def _exchange(self, message: str, data: bytes, read: Callable[[], T], timeout_s: float | None) -> T:
         for claim in self._claims:
@@ -113,8 +134,8 @@ class ScpiInstrument(Instrument):
         except Exception as error:
             self._raise_as_own(message, error)
 
-    def _raise_if_refused(self, message: str) -> None:
-        if error := self._error_in(self._read_line()):
+    def _raise_if_refused(self, message: str, verdict: str) -> None:
+        if error := self._error_in(verdict):
             self._send("*CLS", self.ERROR_QUERY)
             self._read_error()
             raise self._fault(f"{message} was refused: {error}")
@@ -159,8 +180,13 @@ class ScpiInstrument(Instrument):
     def _read_and_check(self, message: str, read: Callable[[], T]) -> T:
         reply = read()
         self._send(self.ERROR_QUERY)
-        self._raise_if_refused(message)
+        self._raise_if_refused(message, self._read_line())
         return reply
+
+    def _vetted_command(self, message: str) -> str:
+        if "?" in message and "?" in _QUOTED.sub("", message):
+            raise InputError(f"{self.name}: {message} has a reply, so send it with query()")
+        return self._vetted(message)
 
     def _vetted(self, message: str) -> str:
         """A message from outside the driver."""
@@ -174,8 +200,7 @@ class ScpiInstrument(Instrument):
         self.link.write(b"".join(message.rstrip().encode() + self.TERMINATOR for message in messages))
 
     def _read_line(self) -> str:
-        line = self.link.read_until(b"\n").decode("latin-1").strip()
-        return line.partition(" ")[2] if line.startswith(":") else line  # with headers on, the command comes first
+        return _without_header(self.link.read_until(b"\n").decode("latin-1").strip())
 
     def _ask_identity(self) -> Identity:
         self._send("*IDN?")
@@ -217,6 +242,11 @@ class ScpiInstrument(Instrument):
             if error := self._read_error():
                 raise ValueError(f"the block may be cut short: {error}")
         return data.removesuffix(self.TERMINATOR if data.endswith(self.TERMINATOR) else b"\n")
+
+
+def _without_header(reply: str) -> str:
+    """With headers on, the command comes first."""
+    return reply.partition(" ")[2] if reply.startswith(":") else reply
 
 
 @lru_cache(256)

@@ -375,3 +375,31 @@ def test_a_misspelt_or_powerless_assignment_raises(rig, driver, twin, options, f
         instrument.timeout = 3
     with pytest.raises(AttributeError, match=f"{fixed} cannot be assigned"):
         setattr(instrument, fixed, 3)
+
+
+@pytest.mark.parametrize("transport", SCPI)
+@pytest.mark.parametrize("headers", [0, 1])
+def test_a_command_and_a_reading_share_one_checked_round_trip(rig, transport, headers):
+    scope = rig.open(drivers.Infiniium, "scope", transport)
+    scope.write(f":SYST:HEAD {headers}")
+    assert scope.write_and_parse(":CHAN1:OFFS 0.25", "CHAN1:OFFS?", float) == 0.25
+    with pytest.raises(drivers.InstrumentError, match=r":CHAN1:OFSET 0.5 was refused: -113"):
+        scope.write_and_parse(":CHAN1:OFSET 0.5", ":CHAN1:OFFS?", float)
+    with pytest.raises(drivers.InstrumentError, match=r":ACQ:TYPE\? was refused: -113"):
+        scope.write_and_parse(":CHAN1:OFFS 0.125", ":ACQ:TYPE?", float)
+    with pytest.raises(drivers.InputError, match="a query and nothing else"):
+        scope.write_and_parse(":CHAN1:OFFS 0", ":RUN;*OPC?", int)
+    assert scope.parse(":CHAN1:OFFS?", float) == 0.125
+
+
+def test_a_shared_round_trip_keeps_an_errors_text_whole_and_the_awgs_limit(rig):
+    replies = []
+    twin = Altered(rig.twins["radar_awg"], lambda reply: replies.append(reply) or reply.replace(b"header", b"a;b"))
+    awg = rig.open(drivers.M8195A, twin, "direct", max_vpp=0.2)
+    replies.clear()
+    assert awg.write_and_parse(":OUTP1 OFF", ":OUTP1?", int) == 0
+    assert replies == [b'0,"No error";0\n']
+    with pytest.raises(drivers.InstrumentError, match=r'refused: -113,"Undefined a;b"$'):
+        awg.write_and_parse(":NONSENSE", ":OUTP1?", int)
+    with pytest.raises(drivers.LimitError, match="would bypass max_vpp"):
+        awg.write_and_parse(":VOLT1 0.9", ":VOLT1?", float)

@@ -30,22 +30,26 @@ def serving():
 class _Meter(socketserver.StreamRequestHandler):
     def handle(self):
         self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        volts, error, send = 0.0, False, self.connection.sendall
+        volts, error = 0.0, False
         for line in self.rfile:
-            header, _, argument = line.strip().partition(b" ")
-            if header == b":SOUR:VOLT":
-                volts = float(argument)
-            elif header == b":MEAS:CURR?":
-                send(b"%.9E\n" % (volts / OHMS))
-            elif header == b":SYST:ERR?":
-                send(b'-113,"Undefined header"\n' if error else b'0,"No error"\n')
-                error = False
-            elif header == b":WAV:DATA?":
-                send(self.server.block(int(argument)))
-            elif header == b"*IDN?":
-                send(b"Loopback,SM1,%d,1\n" % self.server.server_address[1])
-            else:
-                error = True
+            replies = []
+            for unit in line.rstrip().split(b";"):
+                header, _, argument = unit.partition(b" ")
+                if header == b":SOUR:VOLT":
+                    volts = float(argument)
+                elif header == b":MEAS:CURR?":
+                    replies.append(b"%.9E" % (volts / OHMS))
+                elif header == b":SYST:ERR?":
+                    replies.append(b'-113,"Undefined header"' if error else b'0,"No error"')
+                    error = False
+                elif header == b"*IDN?":
+                    replies.append(b"Loopback,SM1,%d,1" % self.server.server_address[1])
+                elif header == b":WAV:DATA?":
+                    self.connection.sendall(self.server.block(int(argument)))
+                else:
+                    error = True
+            if replies:
+                self.connection.sendall(b";".join(replies) + b"\n")
 
 
 class _Server(socketserver.ThreadingTCPServer):

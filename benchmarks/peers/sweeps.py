@@ -24,16 +24,22 @@ from .server import HOST
 class SourceMeter(ScpiInstrument):
     MODELS = ("SM1",)
 
+    def amps_at(self, volts):
+        return self.write_and_parse(self._bias(volts), ":MEAS:CURR?", float)
+
     def set_volts(self, volts):
-        if not -10 <= volts <= 10:
-            raise LimitError(f"{self.name}: {volts:g} V is outside -10 to 10")
-        self.write(f":SOUR:VOLT {volts:.9g}")
+        self.write(self._bias(volts))
 
     def amps(self):
         return self.parse(":MEAS:CURR?", float)
 
     def make_safe(self):
         self.set_volts(0)
+
+    def _bias(self, volts):
+        if not -10 <= volts <= 10:
+            raise LimitError(f"{self.name}: {volts:g} V is outside -10 to 10")
+        return f":SOUR:VOLT {volts:.9g}"
 
 
 def lab_of(address, folder):
@@ -42,18 +48,24 @@ def lab_of(address, folder):
     return Lab(path)
 
 
-def set_and_read(bench, bias_v):
+def in_one_call(bench, bias_v):
+    """One round trip, as the peers make."""
+    return bench.instruments["meter"].amps_at(bias_v)
+
+
+def in_two_calls(bench, bias_v):
+    """The write waits for its error check, so there are two."""
     meter = bench.instruments["meter"]
     meter.set_volts(bias_v)
     return meter.amps()
 
 
 @contextmanager
-def with_lightloop(address, folder):
+def with_lightloop(address, folder, measure=in_one_call):
     lab = lab_of(address, folder)
 
     def run(volts):
-        stored = sweep(lab, set_and_read, bias_v=volts)
+        stored = sweep(lab, measure, bias_v=volts)
         return lambda: stored.dataset()["reading"].values
 
     yield run
