@@ -91,6 +91,11 @@ class Run:
         """The bench time up to here, without pauses."""
         return self._replayed_s if self.steps_done < self._stored else self._elapsed_s()
 
+    @property
+    def recalled(self) -> bool:
+        """Whether the last step came from the journal."""
+        return 0 < self.steps_done <= self._stored
+
     def stage(self, label: str, steps: int) -> None:
         """Announce about how many steps come next, or 0 if that is not known."""
         self._pace.stage(label, steps)
@@ -99,7 +104,7 @@ class Run:
 
     def advance(self) -> None:
         """Count progress that is not a measurement."""
-        self._pace.advance(recalled=0 < self.steps_done <= self._stored)
+        self._pace.advance(self.recalled)
         if self._watcher:
             self._watcher.advance()
 

@@ -87,7 +87,9 @@ class Convolver:
                 take = partial(passes.take, taps, averages, *span, layer=depth, output_rms=output_rms)
                 pieces, missed = take()
                 if isinstance(source, Player) and self._exceeds(taps, missed, self._usual):
-                    chain.run.event("retaken", f"layer {depth} missed its digital result by {missed:.1%} of the range")
+                    if not chain.run.recalled:
+                        text = f"layer {depth} missed its digital result by {missed:.1%} of the range"
+                        chain.run.event("retaken", text)
                     guard = chain.align(taps)
                     self._aligned, (pieces, missed) = (taps, guard), take()
                     self._usual, done.retaken = max(self._usual, 1.5 * missed), done.retaken + 1
