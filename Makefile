@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := "$(CURDIR)/.venv/bin"
 SOURCE := app procedures calibration lab sims drivers firmware physics
 
-.PHONY: demo test lint types results campaign limits
+.PHONY: demo test lint types bench results timings campaign
 
 demo: .venv/installed
 	$(BIN)/lightloop demo
@@ -20,20 +20,17 @@ types: .venv/installed
 	$(BIN)/mypy --config-file lightloop/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" \
 		--explicit-package-bases $(addprefix lightloop/,$(SOURCE))
 
+bench: .venv/installed
+	@$(BIN)/python benchmarks/run.py $(ARGS)
+
 results: .venv/installed
-	$(BIN)/python benchmarks/rings.py
-	$(BIN)/python benchmarks/rings.py --large
-	$(BIN)/python benchmarks/acquire.py
-	$(BIN)/python benchmarks/radar.py
-	$(BIN)/python benchmarks/training.py
-	$(BIN)/python benchmarks/training.py --rest
-	$(BIN)/python benchmarks/sweeps.py
+	$(BIN)/python benchmarks/results.py rings fit acquire radar training
+
+timings: .venv/installed
+	$(BIN)/python benchmarks/results.py run sweeps limits commands
 
 campaign: .venv/installed
 	$(BIN)/python benchmarks/campaign.py
-
-limits: .venv/installed
-	$(BIN)/python benchmarks/limits.py
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -56,12 +56,13 @@ def read(path):
 
 if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"  # each thread reserves address space
+    print("| File | Seconds | Peak, MB | |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for label, suffix, contents, accepted in files():
             path = Path(folder) / f"input{suffix}"
             np.save(path, contents) if suffix == ".npy" else path.write_text(contents)
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 refusal, seconds, peak_mb = pool.submit(read, path).result()
-            print(f"{label}: {seconds:.2f} s, {peak_mb:.0f} MB, {refusal or 'accepted'}", flush=True)
+            print(f"| {label} | {seconds:.2f} | {peak_mb:.0f} | {'Refused' if refusal else 'Read'} |", flush=True)
             if accepted == bool(refusal):
-                sys.exit("That is not what the stated limits say.")
+                sys.exit(f"That is not what the stated limits say. {refusal}")

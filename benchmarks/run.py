@@ -30,6 +30,12 @@ TARGETS = {
     "import_vs_qcodes": 2,
     "twin_vs_real_time": 200,
 }
+UNITS = {
+    "sweep_point": ("A stored point, µs", 1e6),
+    "block": ("A block, ms", 1e3),
+    "import": ("Starting Python and importing, ms", 1e3),
+    "twin": ("4,800 readings, s", 1),
+}
 
 
 def interleaved(contenders, repeats):
@@ -129,11 +135,13 @@ def measure(points, samples, repeats):
 def print_tables(found):
     print("| Key | Times as fast | Target |\n|---|---|---|")
     for key, target in TARGETS.items():
-        print(f"| `{key}` | {found[key]:.3g} | {target}{'' if found[key] >= target else ', MISSED'} |")
-    print("\n| Work | Contender | Median, ms |\n|---|---|---|")
-    for work, each in found["seconds"].items():
-        for name, seconds in each.items():
-            print(f"| {work} | {name} | {1e3 * seconds:,.4f} |")
+        print(
+            f"| `{key}` | {found[key]:,.{0 if found[key] > 100 else 2}f} | {target}{'' if found[key] >= target else ', MISSED'} |"
+        )
+    for work, (heading, scale) in UNITS.items():
+        each = found["seconds"][work]
+        print(f"\n| {heading} | Median |\n|---|---|")
+        print(*(f"| `{name}` | {scale * seconds:,.1f} |" for name, seconds in each.items()), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The figures of docs/python.md and docs/seeing.md: a sweep's own cost for each point, and what watching adds."""
+"""A sweep of a million points against the loopback meter: its time and memory as it goes, and what watching adds."""
 
 import argparse
 import json
@@ -8,12 +8,14 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import psutil
+from peers.server import serving
+from peers.sweeps import in_one_call, lab_of
 
-from lightloop.app import Lab, sweep
-from lightloop.lab import write_starter
+from lightloop.app import sweep
 
 # As the page does, and printing how long each answer took.
 PAGE = """
@@ -27,18 +29,21 @@ while True:
 
 
 def timed(lab, points):
-    """The µs for each point in each tenth of a sweep that asks no instrument, and the MB in use after it."""
+    """The µs for each point in each tenth of a sweep, and the MB in use after it."""
     marks = []
 
-    def measure(bench, row, x):
-        if x == 0:
-            bench.after_step = lambda: None  # only twins have a state to save
-            marks.append((time.perf_counter(), psutil.Process().memory_info().rss / 1e6))
-        return x / 3
+    def mark():
+        marks.append((time.perf_counter(), psutil.Process().memory_info().rss / 1e6))
 
-    run = sweep(lab, measure, row=range(10), x=np.linspace(0, 1, points // 10))
+    def measure(bench, tenth, bias_v):
+        if bias_v == 0:
+            mark()
+        return in_one_call(bench, bias_v)
+
+    sweep(lab, measure, tenth=range(10), bias_v=np.linspace(0, 1, points // 10))
+    mark()
     seconds, megabytes = np.array(marks).T
-    return run, 1e7 * np.diff(seconds) / points, megabytes
+    return 1e7 * np.diff(seconds) / points, megabytes[1:]
 
 
 @contextmanager
@@ -63,21 +68,21 @@ def main():
     parser.add_argument("--points", type=int, default=1_000_000)
     parser.add_argument("--pairs", type=int, default=5, help="sweeps of a tenth as many points, alone and watched")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        lab = Lab(write_starter(folder))
-        run, micros, megabytes = timed(lab, options.points)
-        print(f"µs a point, by tenths: {micros.round(1)}\nMB in use: {megabytes.round(1)}")
-        began = time.perf_counter()
-        run.dataset()
-        print(f"Reloading: {time.perf_counter() - began:.1f} s")
+    with tempfile.TemporaryDirectory() as folder, serving() as address:
+        lab = lab_of(address, Path(folder))
+        print(f"| Tenth of {options.points:,} points | {' | '.join(map(str, range(1, 11)))} |\n{'|---' * 11}|")
+        for label, values in zip(("µs a point", "MB in use"), timed(lab, options.points), strict=True):
+            print(f"| {label} | {' | '.join(f'{value:.0f}' for value in values)} |")
         alone, seen, answers_s = [], [], []
         for _ in range(options.pairs):
-            alone.append(timed(lab, options.points // 10)[1].mean())
+            alone.append(timed(lab, options.points // 10)[0].mean())
             with watched(lab, answers_s):
-                seen.append(timed(lab, options.points // 10)[1].mean())
-        print(f"µs a point alone: {np.round(alone, 1)}; watched: {np.round(seen, 1)}")
-        print(f"Medians: {statistics.median(alone):.1f} and {statistics.median(seen):.1f}")
-        print(f"A refresh: {1e3 * statistics.median(answers_s):.0f} ms")
+                seen.append(timed(lab, options.points // 10)[0].mean())
+        print(
+            f"\nIn {options.pairs} pairs of shorter sweeps, the median point took {statistics.median(alone):.0f} µs "
+            f"alone and {statistics.median(seen):.0f} µs under `lightloop watch`. "
+            f"A refresh of the page took {1e3 * statistics.median(answers_s):.0f} ms."
+        )
 
 
 if __name__ == "__main__":

@@ -55,7 +55,9 @@ def trained(rows):
     jobs.train(lab(), method="model", test_rows=30)
     flowers = load_iris().data[np.random.default_rng(SEED).integers(150, size=rows)]
     with Path("rows.csv").open("w", newline="") as file:
-        csv.writer(file).writerows([[name.removesuffix(" (cm)") for name in load_iris().feature_names], *flowers.tolist()])
+        csv.writer(file).writerows(
+            [[name.removesuffix(" (cm)") for name in load_iris().feature_names], *flowers.tolist()]
+        )
 
 
 def spectrum(points):
