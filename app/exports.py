@@ -129,7 +129,7 @@ def _table(data: xarray.Dataset, dims: tuple[Any, ...], names: list[Any], path: 
 
 def _column(item: Any, sizes: dict[Any, int]) -> Callable[[slice], Iterable[str]]:
     """Gives the cells of some rows. Formatting is most of the work, so values that repeat are formatted once."""
-    write = _cell if item.dtype.kind in "UO" else repr
+    write = _cell if item.dtype.kind in "UO" else str
     if repeats := item.size <= _ROWS_AT_ONCE and item.size < math.prod(sizes.values()):
         texts = np.array(list(map(write, item.values.ravel().tolist())), object)
         item = xarray.Variable(item.dims, texts.reshape(item.shape))

@@ -32,8 +32,9 @@ def prepare(index, size, folder):
 def call(index, size, folder):
     """The seconds of each owner, the peak MB, and the bench time if there is any."""
     os.chdir(folder)
+    argument = CASES[index].argument(size)
     with sampled() as seconds:
-        found = CASES[index].call(size)
+        found = CASES[index].call(argument)
     peak_kb = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
     bench_s = found.facts["bench_seconds"] if hasattr(found, "facts") else found if isinstance(found, float) else None
     return seconds, int(peak_kb) / 1000, bench_s

@@ -56,14 +56,14 @@ def interleaved(contenders, repeats):
 def time_sweeps(address, folder, points, repeats):
     """Seconds for each point."""
     ways = {
-        "lightloop": (sweeps.with_lightloop, points),
-        "lightloop_two_calls": (partial(sweeps.with_lightloop, measure=sweeps.in_two_calls), points),
-        "qcodes_tuned": (partial(sweeps.with_qcodes, tuned=True), points),
-        "pymeasure_tuned": (partial(sweeps.with_pymeasure, tuned=True), points),
-        "qcodes_default": (partial(sweeps.with_qcodes, tuned=False), STALLED_POINTS),
-        "pymeasure_default": (partial(sweeps.with_pymeasure, tuned=False), STALLED_POINTS),
+        "lightloop": (partial(sweeps.with_lightloop, joined=True), points),
+        "lightloop_two_calls": (partial(sweeps.with_lightloop, joined=False), points),
         "socket": (sweeps.with_socket, points),
     }
+    for name, way in (("qcodes", sweeps.with_qcodes), ("pymeasure", sweeps.with_pymeasure)):
+        ways[f"{name}_joined"] = partial(way, tuned=True, joined=True), points
+        ways[f"{name}_tuned"] = partial(way, tuned=True, joined=False), points
+        ways[f"{name}_default"] = partial(way, tuned=False, joined=False), STALLED_POINTS
 
     def check(volts, stored):
         np.testing.assert_allclose(stored(), volts / OHMS, rtol=1e-7)
@@ -80,6 +80,7 @@ def time_blocks(address, samples, repeats):
     ways = {
         "lightloop": blocks.with_lightloop,
         "pyvisa_tuned": partial(blocks.with_pyvisa, tuned=True),
+        "pyvisa_patched": partial(blocks.with_pyvisa, tuned=True, patched=True),
         "pyvisa_default": partial(blocks.with_pyvisa, tuned=False),
         "socket": blocks.with_socket,
     }
@@ -123,9 +124,14 @@ def measure(points, samples, repeats):
         twin = time_twin(folder, min(repeats, 3))
     return {
         "sweep_vs_qcodes_tuned": sweep["qcodes_tuned"] / sweep["lightloop"],
+        "sweep_vs_qcodes_joined": sweep["qcodes_joined"] / sweep["lightloop"],
+        "two_calls_vs_qcodes_tuned": sweep["qcodes_tuned"] / sweep["lightloop_two_calls"],
         "sweep_vs_pymeasure_tuned": sweep["pymeasure_tuned"] / sweep["lightloop"],
-        "sweep_vs_defaults": min(sweep["qcodes_default"], sweep["pymeasure_default"]) / sweep["lightloop"],
+        "sweep_vs_pymeasure_joined": sweep["pymeasure_joined"] / sweep["lightloop"],
+        "two_calls_vs_pymeasure_tuned": sweep["pymeasure_tuned"] / sweep["lightloop_two_calls"],
+        "sweep_vs_defaults": min(sweep["qcodes_default"], sweep["pymeasure_default"]) / sweep["lightloop_two_calls"],
         "block_vs_pyvisa_tuned": block["pyvisa_tuned"] / block["lightloop"],
+        "block_vs_pyvisa_patched": block["pyvisa_patched"] / block["lightloop"],
         "import_vs_qcodes": start["qcodes"] / start["lightloop"],
         "twin_vs_real_time": twin["paper"] / twin["lightloop"],
         "seconds": {"sweep_point": sweep, "block": block, "import": start, "twin": twin},
@@ -134,10 +140,10 @@ def measure(points, samples, repeats):
 
 def print_tables(found):
     print("| Key | Times as fast | Target |\n|---|---|---|")
-    for key, target in TARGETS.items():
-        print(
-            f"| `{key}` | {found[key]:,.{0 if found[key] > 100 else 2}f} | {target}{'' if found[key] >= target else ', MISSED'} |"
-        )
+    for key, ratio in found.items():
+        if key != "seconds":
+            verdict = f"{TARGETS[key]}{', missed' * (ratio < TARGETS[key])}" if key in TARGETS else ""
+            print(f"| `{key}` | {ratio:,.{0 if ratio > 100 else 2}f} | {verdict} |")
     for work, (heading, scale) in UNITS.items():
         each = found["seconds"][work]
         print(f"\n| {heading} | Median |\n|---|---|")

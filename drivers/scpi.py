@@ -58,7 +58,11 @@ class ScpiInstrument(Instrument):
     def write_and_parse(
         self, command: str, query: str, convert: Callable[[str], T], timeout_s: float | None = None
     ) -> T:
-        """As `write` and then `parse`, in one round trip. If the command is refused, the reading is dropped."""
+        """A checked write and a reading in one round trip.
+
+        The query runs even if the command is refused. Its reading is then dropped.
+        """
+        query = query.strip()
         if "?" not in query or _has_commands(query):
             raise InputError(f"{self.name}: {query} must be a query and nothing else")
 
@@ -74,7 +78,7 @@ class ScpiInstrument(Instrument):
         with self.lock:
             # One message for both replies: a second that came before the first was read would interrupt it.
             asking = f"{self.ERROR_QUERY};{query if query[0] in ':*' else ':' + query}"
-            data = self._vetted_command(command).encode() + self.TERMINATOR + asking.rstrip().encode() + self.TERMINATOR
+            data = self._vetted_command(command).encode() + self.TERMINATOR + asking.encode() + self.TERMINATOR
             return self._exchange(command, data, read, timeout_s)
 
     def query_block(self, message: str, timeout_s: float | None = None) -> bytearray:

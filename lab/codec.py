@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
-_NUMBERS = frozenset([float, int])
-
 
 def _pack(value: object) -> object:
     if isinstance(value, np.generic) and value.dtype.kind in "biuf":
@@ -46,9 +44,17 @@ def _revive(item: dict[str, Any]) -> object:
     return kind(**{field.name: plain[field.name] for field in fields(kind) if field.init})
 
 
+def _is_point(value: dict[Any, Any]) -> bool:
+    """Plain numbers by plain names, as in most sweeps."""
+    for name, number in value.items():
+        if type(number) not in (float, int) or type(name) is not str or not name.isascii():
+            return False
+    return True
+
+
 def dumps(value: object) -> str:
-    if type(value) is float or (type(value) is dict and _NUMBERS.issuperset(map(type, value.values()))):
-        return to_json(value).decode()  # a sweep's usual point, in a tenth of the time
+    if type(value) is float or (type(value) is dict and _is_point(value)):
+        return to_json(value).decode()  # in a tenth of the time
     return _encode(value)
 
 

@@ -112,3 +112,8 @@ def test_nothing_is_replaced_unasked(lab, tmp_path):
         in result_of("runs", "export", "last", "--out", mine.with_name("out.csv"), "--force", cwd=tmp_path)["files"]
     )
     assert run.id in mine.read_text()
+
+
+def test_any_kind_of_float_is_a_plain_number_in_csv(lab, tmp_path):
+    run = run_procedure(lab, lambda run, bench: {"long": np.array([1.5, 2], np.longdouble)})
+    assert pd.read_csv(export_run(run, tmp_path / "out.csv")[0])["long"].tolist() == [1.5, 2]

@@ -19,7 +19,7 @@ def with_lightloop(address):
 
 
 @contextmanager
-def with_pyvisa(address, tuned):
+def with_pyvisa(address, tuned, patched=False):
     manager = pyvisa.ResourceManager("@py")
     with manager.open_resource(address, read_termination="\n", write_termination="\n", timeout=60_000) as meter:
 
@@ -33,6 +33,8 @@ def with_pyvisa(address, tuned):
 
         if tuned:
             meter.read_termination = None
+        if patched:  # it takes 4 kB from the socket at a time, and has no setting for that
+            meter.visalib.sessions[meter.session].max_recv_size = _CHUNK_BYTES
         yield by_count if tuned else as_installed
 
 

@@ -1,6 +1,7 @@
 """A stored sweep: set a voltage within its limits, and read a current.
 
 Each gives a function of the voltages, which sweeps and returns a function that reads the stored currents back.
+With `joined`, the setting and the reading are sent at once. With `tuned`, Nagle's algorithm is off.
 The peers connect beforehand. Ours connects, and makes the bench safe, within each sweep.
 """
 
@@ -19,6 +20,8 @@ from lightloop.app import Lab, sweep
 from lightloop.drivers import LimitError, ScpiInstrument
 
 from .server import HOST
+
+_JOINED = ":SOUR:VOLT %.9g;:MEAS:CURR?"
 
 
 class SourceMeter(ScpiInstrument):
@@ -49,20 +52,19 @@ def lab_of(address, folder):
 
 
 def in_one_call(bench, bias_v):
-    """One round trip, as the peers make."""
     return bench.instruments["meter"].amps_at(bias_v)
 
 
 def in_two_calls(bench, bias_v):
-    """The write waits for its error check, so there are two."""
+    """The write waits for its error check, so this takes two round trips."""
     meter = bench.instruments["meter"]
     meter.set_volts(bias_v)
     return meter.amps()
 
 
 @contextmanager
-def with_lightloop(address, folder, measure=in_one_call):
-    lab = lab_of(address, folder)
+def with_lightloop(address, folder, joined):
+    lab, measure = lab_of(address, folder), in_one_call if joined else in_two_calls
 
     def run(volts):
         stored = sweep(lab, measure, bias_v=volts)
@@ -72,9 +74,9 @@ def with_lightloop(address, folder, measure=in_one_call):
 
 
 @contextmanager
-def with_qcodes(address, folder, tuned):
+def with_qcodes(address, folder, tuned, joined):
     dataset.initialise_or_create_database_at(folder / "qcodes.db")
-    meter = qcodes.instrument.VisaInstrument(f"meter{tuned:d}", address, terminator="\n", visalib="@py")
+    meter = qcodes.instrument.VisaInstrument(f"meter{tuned:d}{joined:d}", address, terminator="\n", visalib="@py")
     bias = meter.add_parameter("bias", set_cmd=":SOUR:VOLT {:.9g}", vals=qcodes.validators.Numbers(-10, 10))
     current = meter.add_parameter("current", get_cmd=":MEAS:CURR?", get_parser=float)
     _set_nagle(meter.visa_handle, on=not tuned)
@@ -84,8 +86,13 @@ def with_qcodes(address, folder, tuned):
     def run(volts):
         with redirect_stdout(StringIO()), plan.run() as saver:
             for value in volts.tolist():
-                bias(value)
-                saver.add_result((bias, value), (current, current()))
+                if joined:
+                    bias.validate(value)
+                    amps = float(meter.ask(_JOINED % value))
+                else:
+                    bias(value)
+                    amps = current()
+                saver.add_result((bias, value), (current, amps))
         return lambda: saver.dataset.get_parameter_data()[current.full_name][current.full_name]
 
     try:
@@ -106,21 +113,25 @@ class _PyMeasureSweep(experiment.Procedure):
 
     def execute(self):
         for value in self.volts.tolist():
-            self.meter.bias = value
-            self.emit("results", {"bias": value, "current": self.meter.current})
+            if self.joined:
+                amps = float(self.meter.ask(_JOINED % validators.strict_range(value, [-10, 10])))
+            else:
+                self.meter.bias = value
+                amps = self.meter.current
+            self.emit("results", {"bias": value, "current": amps})
             if self.should_stop():
                 break
 
 
 @contextmanager
-def with_pymeasure(address, folder, tuned):
+def with_pymeasure(address, folder, tuned, joined):
     ends = {"read_termination": "\n", "write_termination": "\n"}
     meter = _PyMeasureMeter(address, "meter", includeSCPI=False, visa_library="@py", **ends)
     _set_nagle(meter.adapter.connection, on=not tuned)
 
     def run(volts):
         procedure = _PyMeasureSweep()
-        procedure.meter, procedure.volts = meter, volts
+        procedure.meter, procedure.volts, procedure.joined = meter, volts, joined
         results = experiment.Results(procedure, experiment.unique_filename(str(folder)))
         (worker := experiment.Worker(results)).start()
         Thread.join(worker)  # its own join does not wait for the file to be closed

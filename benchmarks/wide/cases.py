@@ -24,14 +24,14 @@ class Case(NamedTuple):
     command: str | None
     call: Callable | None
     prepared_for: int | None = None  # if not for the size itself
+    argument: Callable = int  # makes that of `call` from the size, before the timing begins
 
 
 def on_twins(command):
     return f"{command} --sim-seed {labs.SEED}"
 
 
-def awg_upload(samples):
-    values = np.load("waveform.npy")
+def awg_upload(values):
     with lab().radar() as bench:
         bench.wire("playback")
         bench.awg.configure(mode="single", memory="extended")
@@ -150,7 +150,7 @@ CASES = [
     job("realign", "", (0,), labs.trained, "", lambda n: jobs.realign(lab()), 150),
     job("stability", "", (0,), labs.trained, "", lambda n: jobs.stability(lab()), 150),
     Case("fit", "points", POINTS, labs.spectrum, "fit ring.csv", fit),
-    Case("AWG upload", "samples", (10**6, 10**7), labs.waveform, None, awg_upload),
+    Case("AWG upload", "samples", (10**6, 10**7), labs.starter, None, awg_upload, 0, labs.waveform),
     Case("100 WaveShaper uploads", "rows", (536, 5360), labs.starter, None, shaper_uploads, 0),
     job("resume", "readings", (4800, 48_000), labs.stopped_training, "", lambda n: jobs.resume(lab()) and None),
     Case(

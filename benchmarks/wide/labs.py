@@ -44,8 +44,7 @@ def echoes(count):
 
 
 def waveform(samples):
-    starter()
-    np.save("waveform.npy", np.random.default_rng(SEED).uniform(-1, 1, samples // 256 * 256))
+    return np.random.default_rng(SEED).uniform(-1, 1, samples // 256 * 256)
 
 
 def trained(rows):
