@@ -14,7 +14,7 @@ from ..drivers.errors import InputError, LightloopError
 from .codec import dumps
 
 FORMAT_VERSION = 2
-# A commit writes a whole page, so small ones speed a quick step. They slow a long trace's, by far less than its capture.
+# A commit writes a whole page, so small ones speed a quick step. A long trace loses far less than its capture takes.
 _DRAFTING = "PRAGMA page_size = 1024; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"
 _WRITING = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000"
 # What each version adds.
