@@ -6,6 +6,7 @@ import random
 import struct
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from lightloop.lab.twins import build_twins
@@ -167,6 +168,18 @@ def test_waveshaper_checks_a_profile(twins, start, step, rows, values, code):
     wsp = "".join(f"{start + step * row:.3f} {values}\r\n" for row in range(rows))
     _, reply = twins["filter_0"].request("POST", "/waveshaper/loadprofile", json.dumps({"type": "wsp", "wsp": wsp}))
     assert json.loads(reply)["rc"] == code
+
+
+@pytest.mark.parametrize("row", [0, 256, 257, 700, 999])
+def test_waveshaper_reads_each_row_of_a_profile_that_is_nearly_the_last_one(twins, row):
+    def load(values):
+        lines = [f"{194 + n / 1000:.3f} {values if n == row else '0 0 1'}\r\n" for n in range(1000)]
+        body = json.dumps({"type": "wsp", "wsp": "".join(lines) + "\n" * 600})
+        return json.loads(twins["filter_0"].request("POST", "/waveshaper/loadprofile", body)[1])["rc"]
+
+    assert [load(values) for values in ("0 0 1", "0 x 1", "0 0", "-1 0 1", "7.5 2 1")] == [0, -32, -32, -31, 0]
+    held = np.loadtxt(twins["filter_0"].request("GET", "/waveshaper/getprofile")[1].splitlines())
+    assert held[(held[:, 3] == 1) & (held[:, 1] > 0)].tolist() == [[pytest.approx(194 + row / 1000), 7.5, 2, 1]]
 
 
 def test_mdl002_moves_at_32_ps_a_second(twins, clock):

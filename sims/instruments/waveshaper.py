@@ -3,15 +3,19 @@
 import io
 import json
 from collections.abc import Callable
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from ...physics.units import Array
 from ..ports import Profile, Surroundings, WebTwin
 
 _START_GHZ, _STOP_GHZ = 191_100, 196_460
 _PORTS = 4
+_BLOCK_LINES = 256
 _BLOCKED_DB = 50.0
 _REPLY_SHARE = 0.1  # it answers early in the upload, long before the light has settled
 _REASONS = {
@@ -74,14 +78,12 @@ class WaveShaperTwin(WebTwin):
 
     def _load(self, body: bytes) -> None:
         try:
-            request = json.loads(body)
+            request = from_json(body)  # twice as fast as json on so many tabs
             if request["type"] != "wsp":
                 self._rows = _predefined(request)
                 return
-            if not request["wsp"].strip():
-                raise _Refused(-32)
-            table = np.loadtxt(io.StringIO(request["wsp"]), ndmin=2, comments=None)
-        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+            table = _parse(request["wsp"].encode())
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             raise _Refused(-32) from None
         first = _check(table)
         kept = table[: len(self._rows) - first, 1:]  # a row at the stop frequency is accepted and unused
@@ -93,6 +95,18 @@ class WaveShaperTwin(WebTwin):
         amplitude = np.full(port.size, 10 ** (-_BLOCKED_DB / 20))
         amplitude[passed] = 10 ** (-attenuation[passed] / 20)
         return Profile(_START_GHZ, amplitude, phase.copy())
+
+
+def _parse(wsp: bytes) -> Array:
+    """In blocks of lines, since most are the same from one profile to the next."""
+    cuts = np.flatnonzero(np.frombuffer(wsp, np.uint8) == ord("\n"))[_BLOCK_LINES::_BLOCK_LINES] + 1
+    blocks = (wsp[start:stop].decode() for start, stop in pairwise([0, *cuts.tolist(), len(wsp)]))
+    return np.concatenate([_parse_block(block) for block in blocks if block.strip()])
+
+
+@lru_cache(128)
+def _parse_block(text: str) -> Array:
+    return np.loadtxt(io.StringIO(text), ndmin=2, comments=None)
 
 
 def _predefined(request: dict[str, Any]) -> Array:
