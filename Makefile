@@ -7,8 +7,9 @@ SOURCE := app procedures calibration lab sims drivers firmware physics
 demo: .venv/installed
 	$(BIN)/lightloop demo
 
+# Many tests start Python anew, so bytecode is kept.
 test: lint types
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

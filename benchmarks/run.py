@@ -21,7 +21,7 @@ from lightloop.app import jobs
 from lightloop.lab import Lab, write_starter
 
 PAPER_S, PAPER_READINGS = 5300, 4800
-STALLED_POINTS = 50  # as installed, the peers would take 90 s for 2,000
+STALLED_POINTS = 20  # as installed, the peers would take 90 s for 2,000
 TARGETS = {
     "sweep_vs_qcodes_tuned": 2,
     "sweep_vs_pymeasure_tuned": 1,
@@ -40,9 +40,9 @@ UNITS = {
 
 def interleaved(contenders, repeats):
     """Each one's median seconds, after a round to warm up. One is `(work, check)`; what `work` gives is checked."""
-    seconds = {name: [] for name in contenders}
-    for round_ in range(repeats + 1):
-        for name in np.roll(list(contenders), round_).tolist():
+    seconds, rng = {name: [] for name in contenders}, np.random.default_rng(0)
+    for _ in range(repeats + 1):
+        for name in rng.permutation(list(contenders)).tolist():  # so that none always follows one that idles
             work, check = contenders[name]
             gc.collect()
             began = time.perf_counter()
@@ -118,7 +118,7 @@ def time_twin(folder, repeats):
 def measure(points, samples, repeats):
     with tempfile.TemporaryDirectory() as name, serving() as address:
         folder = Path(name)
-        sweep = time_sweeps(address, folder, points, repeats)
+        sweep = time_sweeps(address, folder, points, 3 * repeats)  # the noisiest
         block = time_blocks(address, samples, repeats)
         start = time_imports(folder, repeats)
         twin = time_twin(folder, min(repeats, 3))

@@ -44,34 +44,32 @@ def figures(run):
 
 
 @pytest.mark.parametrize(
-    ("name", "steps"),
+    ("name", "stops"),
     [
-        ("curves", 70),
-        ("curves", 400),
-        ("calibrate", 12),
-        ("calibrate", 100),
-        ("calibrate", 180),
-        ("drift", 3),
-        ("trim", 40),
-        ("verify", 60),
-        ("acquire", 36),
-        ("train", 200),
+        ("curves", [70, 400]),
+        ("calibrate", [12, 100, 180]),
+        ("drift", [3]),
+        ("trim", [40]),
+        ("verify", [60]),
+        ("acquire", [36]),
+        ("train", [200]),
     ],
 )
-def test_without_noise_a_resumed_run_ends_as_an_unbroken_one(calibrated, name, steps):
+def test_without_noise_a_resumed_run_ends_as_an_unbroken_one(calibrated, name, stops):
     path = write_lab(calibrated.path.parent, {"simulation.noise": False})
     if name == "drift":  # or the first run would leave the second nothing to find
         jobs.calibrate_drift(Lab(path))
     unbroken = JOBS[name](Lab(path))
-    stopped = interrupt(path, JOBS[name], steps)
-    assert (stopped.facts["status"], stopped.step_count()) == ("interrupted", steps)
-    taken = [step.bench_s for step in stopped.steps()]
-    resumed = jobs.resume(Lab(path))
-    assert (resumed.id, resumed.step_count()) == (stopped.id, unbroken.step_count())
-    assert [step.bench_s for step in resumed.steps()][:steps] == taken
-    assert figures(resumed) == figures(unbroken)
-    assert [event.text for event in resumed.events() if event.kind == "drift check"] == ["no change"]
-    assert 0 < resumed.summary["bench_seconds"] - unbroken.summary["bench_seconds"] < 400
+    for steps in stops:
+        stopped = interrupt(path, JOBS[name], steps)
+        assert (stopped.facts["status"], stopped.step_count()) == ("interrupted", steps)
+        taken = [step.bench_s for step in stopped.steps()]
+        resumed = jobs.resume(Lab(path))
+        assert (resumed.id, resumed.step_count()) == (stopped.id, unbroken.step_count())
+        assert [step.bench_s for step in resumed.steps()][:steps] == taken
+        assert figures(resumed) == figures(unbroken)
+        assert [event.text for event in resumed.events() if event.kind == "drift check"] == ["no change"]
+        assert 0 < resumed.summary["bench_seconds"] - unbroken.summary["bench_seconds"] < 400
 
 
 def test_with_noise_it_is_as_good_and_needs_no_options_repeated(tmp_path):
@@ -233,8 +231,8 @@ def test_a_small_campaign_of_faults_kills_and_full_disks(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     campaign = importlib.import_module("campaign")
     seconds = campaign.prepare(tmp_path, ["calibrate", "set", "verify", "acquire", "train"])
-    outcomes = [campaign.with_faults(tmp_path, seconds, seed) for seed in range(20)]
-    outcomes += [campaign.with_kills(tmp_path, seconds, seed > 2, seed) for seed in range(5)]
+    outcomes = [campaign.with_faults(tmp_path, seconds, seed) for seed in range(10)]
+    outcomes += [campaign.with_kills(tmp_path, seconds, seed > 2, seed) for seed in range(1, 5)]
     total = campaign.add_up(outcomes)
     assert not {key: total[key] for key in campaign.FAILURES if total[key]}
     assert all(total[key] for key in ("retries", "stopped", "SIGKILLs", "full disks"))

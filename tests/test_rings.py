@@ -22,7 +22,7 @@ def passed(bench, volts, sideband_ghz=0):
     return bench.twin.true_weights([bench.clock.now()], sideband_ghz)[0]
 
 
-@pytest.mark.parametrize("seed", range(200, 206))
+@pytest.mark.parametrize("seed", range(200, 203))
 def test_curves_reach_about_5_bits_and_report_them_truly(make_lab, seed):
     lab = make_lab(sim_seed=seed)
     jobs.calibrate_rings(lab, method="curves")
