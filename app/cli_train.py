@@ -1,14 +1,11 @@
 """The frequency bench's commands."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from .terminal import Options, with_options
-
-if TYPE_CHECKING:
-    from ..lab import Lab, StoredRun
 
 _MODEL = "The id of the run that made it, its file, or `last`."
 
@@ -49,24 +46,9 @@ def classify(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the predictions as CSV.")] = None,
 ) -> None:
     """Classify new rows on the frequency circuit, with a stored model."""
-    from tempfile import TemporaryFile
-
     from . import train_jobs
-    from .train_predictions import write_predictions
 
-    if out:
-        if out.is_dir() or out.resolve() in [path.resolve() for path in (file, Path(model), options.lab)]:
-            raise typer.BadParameter("--out must be a file, and not the table, the model or lab.yaml")
-        out.parent.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=out.parent).close()  # fails now, and not after the readings
-
-    def job(lab: "Lab", seed: int) -> "StoredRun":
-        run = train_jobs.classify(lab, file, model=model, seed=seed)
-        if out:
-            write_predictions(run, out)
-        return run
-
-    options.run(job)
+    options.run(train_jobs.classify, file, model=model, out=out)
 
 
 @commands.command()

@@ -18,6 +18,7 @@ from ..procedures.circuit_use import classify_rows, realign_weights, repeat_test
 from ..procedures.train import METHODS, train_circuit
 from ..procedures.train_table import unlabelled
 from .arguments import require, require_choice
+from .train_predictions import writable, write_predictions
 from .train_tables import as_records
 from .train_task import build_data, count_test_rows, input_modes, name_data
 
@@ -93,23 +94,34 @@ def _train(lab: Lab, *, seed: int, **inputs: Any) -> StoredRun:
     return StoredRun(run.path)
 
 
-def classify(lab: Lab, rows: Any, *, model: ModelName = "last", seed: int = 0) -> StoredRun:
-    """Classify new rows on the bench: a table file, a dict or DataFrame of columns, or rows in the model's order."""
+def classify(
+    lab: Lab, rows: Any, *, model: ModelName = "last", out: str | Path | None = None, seed: int = 0
+) -> StoredRun:
+    """Classify new rows on the bench: a table file, a dict or DataFrame of columns, or rows in the model's order.
+
+    The predictions also go to the CSV file `out`.
+    """
     records = as_records(rows)
+    path = None if out is None else str(writable(Path(out), rows, model, lab.path))
     with _with_model(lab, model) as (bench, stored):
-        return _record_rows(lab, bench, stored, *unlabelled(records, stored.columns, stored.label), seed)
+        return _record_rows(lab, bench, stored, *unlabelled(records, stored.columns, stored.label), path, seed)
 
 
-def _resume_classify(lab: Lab, *, model: ModelName, features: Array, labels: Array | None, seed: int) -> StoredRun:
+def _resume_classify(
+    lab: Lab, *, model: ModelName, features: Array, labels: Array | None, out: str | None = None, seed: int
+) -> StoredRun:
     with _with_model(lab, model) as (bench, stored):
-        return _record_rows(lab, bench, stored, features, labels, seed)
+        return _record_rows(lab, bench, stored, features, labels, out, seed)
 
 
 def _record_rows(
-    lab: Lab, bench: FrequencyBench, model: StoredModel, features: Array, labels: Array | None, seed: int
+    lab: Lab, bench: FrequencyBench, model: StoredModel, rows: Array, labels: Array | None, out: str | None, seed: int
 ) -> StoredRun:
-    with lab.record(bench, "classify", seed, model=model.model_dump(), features=features, labels=labels) as run:
-        run.finish(classify_rows(run, bench, model, features, labels))
+    with lab.record(bench, "classify", seed, model=model.model_dump(), features=rows, labels=labels, out=out) as run:
+        result = classify_rows(run, bench, model, rows, labels)
+        if out:  # before the finish, so that a resume writes a file that was open elsewhere
+            write_predictions(result, Path(out))
+        run.finish(result)
     return StoredRun(run.path)
 
 

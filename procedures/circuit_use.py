@@ -37,8 +37,14 @@ def repeat_test(
     run: Run, bench: FrequencyBench, model: StoredModel, rows: Array, labels: Array, after_hours: float
 ) -> Result:
     """Whatever the bench has done meanwhile, since that is what this is to show."""
+
+    def wait() -> None:
+        while (left_s := 3600 * after_hours - run.bench_s) > 1e-3:
+            bench.clock.sleep(min(left_s, 3600))
+            run.event("waited", f"{run.bench_s / 3600:.1f} h")  # so that a resume waits only for the rest
+
     run.stage("Waiting", 1)
-    run.step("wait", lambda: bench.clock.sleep(3600 * after_hours))
+    run.step("wait", wait)
     with guarded(run):
         reader, change, _ = _compare(run, bench, model)
         result = _classify(run, reader, model, "test", rows, labels)

@@ -15,7 +15,7 @@ from lightloop.app.cli import cli
 from lightloop.app.report import write_report
 from lightloop.calibration import CalibrationError
 from lightloop.drivers.errors import BenchChanged, InputError
-from lightloop.lab import Lab
+from lightloop.lab import Lab, Run
 
 NAMES = ("=1+1", r"$\oops$")  # a formula to a spreadsheet, and bad mathematics to a plot
 
@@ -78,6 +78,35 @@ def test_a_model_is_refused_after_a_new_lock_until_it_is_realigned(trained, tmp_
     after = train_jobs.classify(trained, fruit(40, 1)).summary
     assert (after["model"], after["accuracy"] > 0.94) == (aligned.id, True)
     assert write_report([kept, aligned], tmp_path / "report.html").read_text().count("<figure>") == 2
+
+
+def test_a_resume_from_another_folder_writes_the_predictions(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    interrupt(trained.path, lambda lab: jobs.classify(lab, fruit(6, 1), out="out.csv"), 11)
+    assert not (tmp_path / "out.csv").exists()
+    monkeypatch.chdir(trained.data_dir)
+    predictions = jobs.resume(trained).summary["predictions"]
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert [row["class"].lstrip("'") for row in rows] == predictions == list(NAMES) * 3
+
+
+def test_a_resumed_retest_waits_only_for_the_rest(trained, monkeypatch):
+    def now_h():
+        with trained.frequency() as bench:
+            return bench.clock.now() / 3600
+
+    def event(run, kind, text):
+        if text == "6.0 h":
+            raise KeyboardInterrupt
+        store(run, kind, text)
+
+    store, began_h = Run.event, now_h()
+    with monkeypatch.context() as patch:
+        patch.setattr(Run, "event", event)
+        with pytest.raises(KeyboardInterrupt):
+            jobs.retest(trained, after_hours=8, test_rows=2)
+    assert jobs.resume(trained).summary["bench_seconds"] > 8 * 3600
+    assert now_h() - began_h == pytest.approx(9, abs=0.1)  # the hour that was cut short is waited again
 
 
 def test_a_renamed_copy_is_found_by_name_and_is_never_the_last(trained):
