@@ -1,8 +1,12 @@
 import re
 from pathlib import Path
 
+import psutil
 import pytest
 from conftest import lightloop, result_of
+
+from lightloop.app import jobs
+from lightloop.app.demo import run_demo
 
 
 def test_the_demo_runs_the_whole_job_and_writes_one_report(tmp_path):
@@ -20,6 +24,19 @@ def test_the_demo_runs_the_whole_job_and_writes_one_report(tmp_path):
     assert "Simulated." in page
     sources = re.findall(r'(?:src|href)="([^,]*)', page)
     assert (set(sources), len(sources) > 9) == ({"data:image/png;base64"}, True)
+
+
+def test_a_demo_that_is_interrupted_leaves_no_process(tmp_path, monkeypatch):
+    def interrupted(*arguments, **options):
+        started.extend(set(psutil.Process().children()) - before)
+        raise KeyboardInterrupt
+
+    started, before = [], set(psutil.Process().children())
+    monkeypatch.setattr(jobs, "calibrate_rings", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run_demo(tmp_path)
+    assert [process.is_running() for process in started] == [False]
+    assert not list(tmp_path.rglob("models"))
 
 
 def test_a_first_session(tmp_path):
