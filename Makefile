@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := "$(CURDIR)/.venv/bin"
 SOURCE := app procedures calibration lab sims drivers firmware physics
 
-.PHONY: demo test lint types bench results timings campaign
+.PHONY: demo test pytest lint types bench results timings campaign
 
 demo: .venv/installed
 	$(BIN)/lightloop demo
 
+test: .venv/installed
+	$(MAKE) --jobs --no-print-directory lint types pytest
+
 # Many tests start Python anew, so bytecode is kept.
-test: lint types
+pytest: .venv/installed
 	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed
@@ -35,5 +38,5 @@ campaign: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev]"
+	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) -c constraints.txt -e ".[dev]"
 	touch $@

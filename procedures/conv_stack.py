@@ -71,9 +71,8 @@ class ConvLayer:
         """Raise unless this layer makes of the inputs what a torch module did."""
         ours, theirs = self.digital(inputs), _numbers(given, f"the output of {name}")
         precision = 0.03 if given.element_size() < 4 else 1e-3
-        terms = (
-            np.abs(self.weight).sum(axis=(1, 2)).max() * np.abs(inputs).max()
-        )  # which may cancel, but not their errors
+        # Terms may cancel, but not their rounding errors.
+        terms = np.abs(self.weight).sum(axis=(1, 2)).max() * np.abs(inputs).max()
         allowed = precision * max(np.abs(ours).max(), 0.01 * terms)
         if ours.size != theirs.size or np.abs(ours.ravel() - theirs.ravel()).max() > allowed:
             raise InputError(

@@ -9,7 +9,9 @@ from conftest import ROOT
 
 def test_the_wheel_works_away_from_the_checkout_and_beside_a_users_own_modules(tmp_path):
     source, site, work = (tmp_path / name for name in ("source", "site", "work"))
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "lightloop-*"))
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "__pycache__", "build", "lightloop-*")
+    )
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation", "--no-index"]
     subprocess.run([*pip, "--target", site, source], check=True)
     assert (site / "lightloop" / "drivers" / "py.typed").is_file()

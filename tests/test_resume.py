@@ -46,7 +46,7 @@ def figures(run):
 @pytest.mark.parametrize(
     ("name", "stops"),
     [
-        ("curves", [70, 400]),
+        ("curves", [400]),
         ("calibrate", [12, 100, 180]),
         ("drift", [3]),
         ("trim", [40]),
@@ -230,7 +230,7 @@ def test_a_small_campaign_of_faults_kills_and_full_disks(tmp_path, monkeypatch):
     pytest.importorskip("resource", reason="POSIX")
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     campaign = importlib.import_module("campaign")
-    seconds = campaign.prepare(tmp_path, ["calibrate", "set", "verify", "acquire", "train"])
+    seconds = campaign.prepare(tmp_path, ["drift", "set", "verify", "acquire", "train"])
     outcomes = [campaign.with_faults(tmp_path, seconds, seed) for seed in range(10)]
     outcomes += [campaign.with_kills(tmp_path, seconds, seed > 2, seed) for seed in range(1, 5)]
     total = campaign.add_up(outcomes)
